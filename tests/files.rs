@@ -190,6 +190,18 @@ fn a_cut_archive_reports_what_it_holds_and_then_fails() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn a_killed_write_leaves_no_file() {
+    let scratch = folder();
+    let mut child = scratch.command("convert - --to out.bin").spawn().unwrap();
+    // Far more than a pipe holds, so the output has been begun by the time that all is written.
+    child.stdin.as_mut().unwrap().write_all(&scratch.read("certificates.jsonl").repeat(500)).unwrap();
+    child.kill().unwrap();
+    assert_eq!(child.wait().unwrap().code(), None);
+    assert_eq!(fs::read_dir(scratch.path(".")).unwrap().count(), 4);
+}
+
+#[test]
 fn convert_replaces_nothing_unless_told_to() {
     let scratch = folder();
     let before = scratch.read("certificates.bin");

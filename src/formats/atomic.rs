@@ -1,20 +1,65 @@
 //! Files that appear whole or not at all.
 
+#[cfg(target_os = "linux")]
+use std::os::fd::AsRawFd;
 use std::{
     fs::{self, File},
     io::{self, BufWriter, Write},
     path::{self, Path, PathBuf},
 };
 
-use tempfile::NamedTempFile;
+#[cfg(target_os = "linux")]
+use rustix::fs::{AtFlags, CWD, Mode, OFlags, linkat, open};
+use tempfile::{NamedTempFile, TempPath};
 
-/// A buffered file that takes its name only at [`commit`](Self::commit). Dropped before that, it leaves nothing.
+/// A buffered file that takes its name only at [`commit`](Self::commit). Dropped before that, it leaves nothing. On
+/// Linux it has no name at all until then, so that a killed process leaves nothing either.
 ///
 /// It gets the permissions of the file that it replaces, or else those of any new file: it is not for secrets.
 #[derive(Debug)]
 pub struct AtomicFile {
-    out: BufWriter<NamedTempFile>,
+    out: BufWriter<File>,
+    temporary: Temporary,
     path: PathBuf,
+}
+
+#[derive(Debug)]
+enum Temporary {
+    Named(TempPath),
+    /// With its link in `/proc`.
+    #[cfg(target_os = "linux")]
+    Nameless(PathBuf),
+}
+
+impl Temporary {
+    fn create(folder: &Path) -> io::Result<(File, Self)> {
+        // Some file systems have no nameless files, and `/proc` may not be mounted.
+        #[cfg(target_os = "linux")]
+        if let Ok(file) = open(folder, OFlags::TMPFILE | OFlags::RDWR | OFlags::CLOEXEC, Mode::from(0o666))
+            && let link = PathBuf::from(format!("/proc/self/fd/{}", file.as_raw_fd()))
+            && link.exists()
+        {
+            return Ok((file.into(), Self::Nameless(link)));
+        }
+        let (file, name) = make_in(folder, |name| File::create_new(name))?.into_parts();
+        Ok((file, Self::Named(name)))
+    }
+
+    fn persist(self, path: &Path) -> io::Result<()> {
+        match self {
+            Self::Named(name) => Ok(name.persist(path)?),
+            // A link cannot replace a file, and a rename can.
+            #[cfg(target_os = "linux")]
+            Self::Nameless(link) => {
+                let name = |name: &Path| Ok(linkat(CWD, &link, CWD, name, AtFlags::SYMLINK_FOLLOW)?);
+                Ok(make_in(folder_of(path), name)?.persist(path)?)
+            }
+        }
+    }
+}
+
+fn make_in<T>(folder: &Path, make: impl FnMut(&Path) -> io::Result<T>) -> io::Result<NamedTempFile<T>> {
+    tempfile::Builder::new().prefix(".quorate-").make_in(folder, make)
 }
 
 impl AtomicFile {
@@ -25,24 +70,27 @@ impl AtomicFile {
             return Err(io::Error::new(io::ErrorKind::InvalidInput, "it exists and is not a regular file"));
         }
         let path = if existing.is_some() { fs::canonicalize(path)? } else { path::absolute(path)? };
-        let create = |temporary: &Path| File::create_new(temporary);
-        let file = tempfile::Builder::new().prefix(".quorate-").make_in(folder_of(&path), create)?;
+        let (file, temporary) = Temporary::create(folder_of(&path))?;
         if let Some(existing) = existing {
-            file.as_file().set_permissions(existing.permissions())?;
+            file.set_permissions(existing.permissions())?;
         }
-        Ok(Self { out: BufWriter::with_capacity(1 << 18, file), path })
+        Ok(Self { out: BufWriter::with_capacity(1 << 18, file), temporary, path })
     }
 
-    /// Where the bytes are until the commit.
+    /// Where this process can read the bytes until the commit.
     pub fn temporary_path(&self) -> &Path {
-        self.out.get_ref().path()
+        match &self.temporary {
+            Temporary::Named(name) => name,
+            #[cfg(target_os = "linux")]
+            Temporary::Nameless(link) => link,
+        }
     }
 
     /// Makes the bytes durable, then gives them their name, replacing any file that had it.
     pub fn commit(self) -> io::Result<()> {
         let file = self.out.into_inner()?;
-        file.as_file().sync_all()?;
-        file.persist(&self.path)?;
+        file.sync_all()?;
+        self.temporary.persist(&self.path)?;
         if cfg!(unix) { File::open(folder_of(&self.path))?.sync_all() } else { Ok(()) }
     }
 }
