@@ -102,32 +102,34 @@ fn proved<T>(
 impl Object {
     /// Reads one record of a file. An error names its place.
     pub fn from_record(record: &Record) -> Result<Self, Malformed> {
-        let json = record.json().ok_or_else(|| Malformed::new("it is not JSON, or is too long"));
-        let object = json.and_then(|json| Self::from_json(&json));
+        let object = record.deserialize::<ObjectJson>()?.into_object();
         object.map_err(|cause| Malformed::new(format_args!("{}: {cause}", record.place())))
     }
 
     /// Reads one JSON object, bare or as `{version, data}`, and computes its roots.
     pub fn from_json(json: &[u8]) -> Result<Self, Malformed> {
-        let mut outer: ObjectJson = serde_json::from_slice(json).map_err(Malformed::new)?;
-        let object = match outer.data.take() {
-            Some(_) if outer.sync_aggregate.is_some() || outer.attested_header.is_some() => {
+        serde_json::from_slice::<ObjectJson>(json).map_err(Malformed::new)?.into_object()
+    }
+}
+
+impl ObjectJson {
+    fn into_object(mut self) -> Result<Object, Malformed> {
+        let object = match self.data.take() {
+            Some(_) if self.sync_aggregate.is_some() || self.attested_header.is_some() => {
                 return Err(Malformed::new("an update's fields are both inside and outside `data`"));
             }
             Some(data) => *data,
-            None => outer,
+            None => self,
         };
         match (&object.sync_aggregate, &object.current_sync_committee) {
-            (Some(_), _) => object.into_update().map(Self::Update),
-            (None, Some(_)) => object.into_bootstrap().map(Self::Bootstrap),
+            (Some(_), _) => object.into_update().map(Object::Update),
+            (None, Some(_)) => object.into_bootstrap().map(Object::Bootstrap),
             (None, None) => Err(Malformed::new(
                 "not a light-client update or bootstrap: it has no `sync_aggregate` or `current_sync_committee`",
             )),
         }
     }
-}
 
-impl ObjectJson {
     fn into_bootstrap(self) -> Result<Bootstrap, Malformed> {
         Ok(Bootstrap {
             header: required(self.header, "header")?.reduce()?,

@@ -1,13 +1,13 @@
 //! One certificate as a JSON object.
 
-use std::{fmt, io};
+use std::{fmt, io, mem};
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser::SerializeMap};
 use serde_json::value::RawValue;
 
 use super::{
-    certificate_binary,
-    spelling::{FromHex, Hex, Integer, abridge, strip_bom},
+    certificate_binary, index_lists,
+    spelling::{FromHex, Hex, Integer, abridge, strip_bom, without_position},
 };
 use crate::protocol::{
     Attestation, Certificate, Commit, Digest, Epoch, Index, Kind, Lock, Malformed, Signers, Statement, Text, View,
@@ -33,8 +33,8 @@ struct Fields<'a> {
     next_set: Raw<'a>,
     message: Raw<'a>,
     signers: Raw<'a>,
-    observers: Option<Listed>,
-    relays: Option<Listed>,
+    observers: Raw<'a>,
+    relays: Raw<'a>,
     signature: Raw<'a>,
     /// Present in what [`write_unreadable`] wrote.
     unreadable: Raw<'a>,
@@ -56,7 +56,23 @@ fn parse(json: &[u8]) -> Result<Certificate, String> {
     if !json.trim_ascii_start().starts_with('{') {
         return Err("a certificate is a JSON object".into());
     }
-    let fields: Fields = serde_json::from_str(json).map_err(without_position)?;
+    if let Some((rest, mut lists)) = index_lists::cut_out(json)
+        && let Ok(fields) = serde_json::from_str::<Fields>(&rest)
+        && let roles = [fields.observers, fields.relays, fields.signers]
+        && lists.iter().all(|list| roles.iter().flatten().any(|raw| list.is(raw, &rest)))
+    {
+        return assemble(&fields, |raw| match lists.iter_mut().find(|list| list.is(raw, &rest)) {
+            Some(list) => Ok(Signers::Indices(mem::take(&mut list.indices))),
+            None => signers(raw),
+        });
+    }
+    assemble(&serde_json::from_str(json).map_err(without_position)?, signers)
+}
+
+fn assemble(
+    fields: &Fields,
+    mut signers: impl FnMut(&RawValue) -> Result<Signers, String>,
+) -> Result<Certificate, String> {
     macro_rules! field {
         ($read:ident $name:ident) => {
             $read(fields.$name.ok_or(concat!("`", stringify!($name), "` is missing"))?)
@@ -94,9 +110,10 @@ fn parse(json: &[u8]) -> Result<Certificate, String> {
     check_message(&statement)?;
     let has_witness = kind == Kind::Result && fields.witness.is_some();
     let witness = if has_witness { Some(Witness(Digest(field!(hex witness)))) } else { None };
-    let (Listed(observers), Listed(relays)) = match kind {
-        Kind::Foreign => (field!(value signers), Listed::default()),
-        _ => (fields.observers.ok_or("`observers` is missing")?, fields.relays.unwrap_or_default()),
+    let (observers, relays) = match kind {
+        Kind::Foreign => (field!(signers signers), Signers::default()),
+        _ if fields.relays.is_none() => (field!(signers observers), Signers::default()),
+        _ => (field!(signers observers), field!(signers relays)),
     };
     Ok(Certificate { epoch, statement, witness, observers, relays, signature: field!(hex signature) })
 }
@@ -112,13 +129,6 @@ pub(super) fn check_message(statement: &Statement) -> Result<(), String> {
         }
         _ => Ok(()),
     }
-}
-
-/// The parser's line and column count from the start of the record or field, not of the file, and would mislead.
-fn without_position(error: serde_json::Error) -> String {
-    let mut message = error.to_string();
-    message.truncate(message.rfind(" at line ").unwrap_or(message.len()));
-    message
 }
 
 fn value<'a, T: Deserialize<'a>>(raw: &'a RawValue) -> Result<T, String> {
@@ -142,8 +152,11 @@ fn hex<T: FromHex>(raw: &RawValue) -> Result<T, String> {
     value(raw).map(|Hex(bytes)| bytes)
 }
 
+fn signers(raw: &RawValue) -> Result<Signers, String> {
+    value(raw).map(|Listed(signers)| signers)
+}
+
 /// Signers as an array of indices or a hex bitmap.
-#[derive(Default)]
 struct Listed(Signers);
 
 impl<'de> Deserialize<'de> for Listed {
@@ -158,8 +171,7 @@ impl<'de> Deserialize<'de> for Listed {
             }
 
             fn visit_str<E: de::Error>(self, hex: &str) -> Result<Signers, E> {
-                let bitmap = Vec::from_hex(hex).map_err(|cause| E::custom(format!("a bitmap of signers: {cause}")))?;
-                Ok(Signers::Bitmap(bitmap.into()))
+                Ok(Signers::Bitmap(Vec::from_hex(hex).map_err(E::custom)?.into()))
             }
 
             fn visit_seq<A: de::SeqAccess<'de>>(self, mut array: A) -> Result<Signers, A::Error> {

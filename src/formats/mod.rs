@@ -19,6 +19,7 @@ mod certificate_json;
 mod compiled;
 mod error;
 mod header;
+mod index_lists;
 mod json_split;
 mod reader;
 mod record;

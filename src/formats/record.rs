@@ -3,8 +3,13 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
+use serde::de::DeserializeOwned;
 
-use super::{certificate_binary, certificate_json, header::unseal};
+use super::{
+    certificate_binary, certificate_json,
+    header::unseal,
+    spelling::{abridge, without_position},
+};
 use crate::protocol::{Certificate, Input, Malformed};
 
 /// One certificate's bytes. It shares its file's map or buffer until it is [parsed](Input::parse).
@@ -37,6 +42,17 @@ impl Record {
     /// A copy of its text, unless it came from an archive or is past the limit. For JSON that is not a certificate.
     pub fn json(&self) -> Option<Vec<u8>> {
         if let Piece::Json { text, .. } = &self.piece { Some(text.to_vec()) } else { None }
+    }
+
+    /// Reads JSON that is not a certificate. An error names the file, and the line of the fault there.
+    pub fn deserialize<T: DeserializeOwned>(&self) -> Result<T, Malformed> {
+        let Piece::Json { line, text } = &self.piece else {
+            return Err(Malformed::new(format_args!("{}: it is not JSON, or is too long", self.place())));
+        };
+        serde_json::from_slice(&Bytes::copy_from_slice(text)).map_err(|error| {
+            let line = line + error.line().saturating_sub(1) as u64;
+            Malformed::new(format_args!("{}, line {line}: {}", self.file, abridge(without_position(error))))
+        })
     }
 }
 

@@ -20,6 +20,13 @@ pub(super) fn abridge(mut message: String) -> String {
     message
 }
 
+/// The parser's line and column count from the start of a record or field, not of the file, and would mislead.
+pub(super) fn without_position(error: serde_json::Error) -> String {
+    let message = error.to_string();
+    let cause = message.rsplit_once(" at line ").map_or(&*message, |(cause, _)| cause);
+    if error.is_data() { cause.into() } else { format!("it is not valid JSON: {cause}") }
+}
+
 /// A `u64` read from a JSON integer or a decimal string, and never through a float.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 #[serde(transparent)]

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::*;
 use crate::protocol::{
-    Certificate, Input,
+    Certificate, Input, Signers,
     limits::{MAX_FOREIGN_MESSAGE_BYTES, MAX_RECORD_BYTES, MAX_VALIDATORS},
 };
 
@@ -183,6 +183,8 @@ fn a_fault_names_its_field_in_few_words() {
     }
     assert!(with("plan", json!("0x00")).unwrap_err().starts_with("`plan`: expected 32 bytes"));
     assert!(with("plan", json!(format!("0x0x{}", "00".repeat(32)))).is_err());
+    assert!(with("relays", json!([1, 2.0])).unwrap_err().starts_with("`relays`: invalid type"));
+    assert!(with("observers", json!("0xz1")).unwrap_err().starts_with("`observers`: expected hex digits"));
     assert_eq!(with("kind", json!({"commit": null})).ok(), None);
     assert!(with("index", json!("é".repeat(100_000))).unwrap_err().len() < 500);
 }
@@ -197,7 +199,32 @@ fn lists_and_messages_stop_at_their_limits() {
     assert!(parse_certificate(foreign(MAX_FOREIGN_MESSAGE_BYTES + 1).as_bytes()).is_err());
 }
 
+#[test]
+fn only_a_list_in_a_field_of_signers_is_read_as_signers() {
+    assert_eq!(with("assignee", json!("[1, 2]")).map(|found| json!(found)["assignee"].clone()), Ok(json!("[1, 2]")));
+    for decoy in [json!([5, 6]), json!({"observers": [5], "relays": [6]}), json!("\"observers\":[5]")] {
+        assert_eq!(with("a", decoy).ok(), good());
+    }
+    assert!(with("observers", json!([[1, 2]])).is_err() && with("observers", json!("[1]")).is_err());
+}
+
 proptest! {
+    #[test]
+    fn a_list_of_signers_is_read_as_the_json_parser_reads_it(
+        items in prop::collection::vec(
+            prop::sample::select(vec![
+                "0", "7", "10", " 4096", "\r\n\t5 ", "9999999999999999999", "18446744073709551615",
+                "18446744073709551616", "07", "", "1 2", "-1", "1.0", "1e2", "\u{c}1", "[1]", "1]",
+            ]),
+            0..4,
+        ),
+    ) {
+        let list = format!("[{}]", items.join(","));
+        let text = line(0).replace("\"observers\"", &format!("\"observers\":{list},\"was\""));
+        let found = parse_certificate(text.as_bytes()).ok().map(|certificate| certificate.observers);
+        prop_assert_eq!(found, serde_json::from_str(&list).ok().map(Signers::Indices));
+    }
+
     #[test]
     fn where_chunks_end_makes_no_difference(
         parts in prop::collection::vec(

@@ -48,7 +48,8 @@ impl Signers {
     /// Checks the signers against a set of this size.
     pub fn resolve(&self, validators: usize) -> Result<Members, SignersError> {
         match self {
-            Self::Indices(indices) => Members::from_indices(validators, indices.iter().copied()),
+            Self::Indices(indices) => Members::from_many(validators, indices)
+                .map_or_else(|| Members::from_indices(validators, indices.iter().copied()), Ok),
             Self::Bitmap(bitmap) if bitmap.len() != validators.div_ceil(8) => {
                 Err(SignersError::BitmapLength { found: bitmap.len(), validators })
             }
@@ -108,6 +109,21 @@ impl Members {
             Some(&[index, _]) => Err(SignersError::Repeated { index: index.into() }),
             None => Ok(Self::from_ascending(validators, &indices)),
         }
+    }
+
+    /// A long list in one pass, with no sorting. `None` if it is short, or has a fault that is still to be named.
+    fn from_many(validators: usize, indices: &[u64]) -> Option<Self> {
+        if Self::is_sparse(validators, indices.len()) {
+            return None;
+        }
+        let mut words = vec![0u64; validators.div_ceil(64)];
+        for &index in indices {
+            if index >= validators as u64 {
+                return None;
+            }
+            words[index as usize / 64] |= 1 << (index % 64);
+        }
+        Some(Self::from_words(validators, words.into())).filter(|members| members.count == indices.len())
     }
 
     fn is_sparse(validators: usize, count: usize) -> bool {
@@ -272,6 +288,7 @@ mod tests {
         assert_eq!(bitmap(&[1, 4]).resolve(10), Err(SignersError::OutOfRange { index: 10, validators: 10 }));
         assert_eq!(bitmap(&[1]).resolve(9), Err(SignersError::BitmapLength { found: 1, validators: 9 }));
         assert_eq!(Signers::Indices(vec![3, 1, 3]).resolve(9), Err(SignersError::Repeated { index: 3 }));
+        assert_eq!(Signers::Indices(vec![3, 9]).resolve(9), Err(SignersError::OutOfRange { index: 9, validators: 9 }));
         assert!(Signers::Indices(vec![1 << 32]).resolve(9).is_err());
     }
 
@@ -290,6 +307,8 @@ mod tests {
             assert_eq!(left.difference(&right), members(validators, &(&a - &b)));
             assert_eq!(left.complement(), members(validators, &(&(0..validators).collect() - &a)));
             assert_eq!(left.first_shared(&right), (&a & &b).first().copied());
+            let listed = Signers::Indices(b.iter().rev().map(|&index| index as u64).collect());
+            assert_eq!(listed.resolve(validators), Ok(right));
             assert_eq!(left.to_signers().resolve(validators), Ok(left));
         }
     }

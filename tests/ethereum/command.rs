@@ -24,6 +24,10 @@ fn files_are_read_however_they_were_saved() {
     let run = scratch.run("ethereum bootstrap cut array").exits(1);
     assert!(run.stdout.contains("2  certified") && run.stdout.contains("cut, line 1"), "{run:?}");
     assert!(run.stderr.contains(&root));
+    let pretty = format!("{:#}", wrapped(302)).replace("\"signature_slot\": ", "\"signature_slot\": -");
+    let faulty_line = 2 + pretty.lines().position(|line| line.contains("signature_slot")).unwrap();
+    let run = scratch.pipe("ethereum bootstrap -", format!("\n{pretty}")).exits(1);
+    assert!(run.stdout.contains(&format!("standard input, line {faulty_line}: ")), "{run:?}");
     scratch.run("ethereum array").fails_with("no bootstrap");
     scratch.run("ethereum bootstrap").exits(1);
     scratch.run(&format!("ethereum --checkpoint {} bootstrap array", hex([1; 32]))).fails_with(&root);
