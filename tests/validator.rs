@@ -126,6 +126,29 @@ fn a_set_is_built_only_from_sound_entries() {
     set(old.clone() + &new.replace(&pop(&new), &pop(&old))).fails_with("validator 1 (n): the proof of possession");
     set(scratch.text("keystore.json")).fails_with("not an entry");
     set(String::new()).fails_with("holds no entry");
+    set(scratch.text("set-0.json")).fails_with("it holds a validator set, not entries");
+    let faulty = set(old + "\n{\n  \"weight\": 1.5\n}").fails_with("standard input, line 4: invalid type");
+    assert!(!faulty.stderr.contains("at line"), "{faulty:?}");
+}
+
+#[test]
+fn a_keystore_or_an_export_in_utf_16_is_named_as_such() {
+    let scratch = validator();
+    for name in ["keystore.json", "export.json"] {
+        let text = format!("\u{feff}{}", scratch.text(name));
+        scratch.write(&format!("wide-{name}"), text.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>());
+    }
+    scratch.run("keys entry wide-keystore.json --password-file password").fails_with("save it as UTF-8");
+    let run = sign(&scratch, "adopt wide-export.json export.json --validators set-1.json --learn certificates.jsonl");
+    assert!(run.exits(0).stderr.contains("save it as UTF-8"));
+}
+
+#[test]
+fn a_certificate_that_is_not_learnt_is_named_by_its_file() {
+    let scratch = validator();
+    scratch.write("forged", scratch.text("certificates.jsonl").replace("\"a\"", "\"b\""));
+    let run = sign(&scratch, "lock certificates.jsonl forged").exits(0);
+    assert!(run.stderr.contains("forged: certificate 1 is passed over: bad-signature"), "{run:?}");
 }
 
 #[test]
@@ -142,7 +165,10 @@ fn aggregate_names_bad_votes_and_equivocators() {
     }
     let run = aggregate(vote.clone() + &rival, "--evidence proof.jsonl").exits(3);
     assert!(run.stderr.contains("equivocation: validator 0") && run.stderr.contains(rival.trim()), "{run:#?}");
-    assert_eq!(scratch.text("proof.jsonl"), vote + &rival);
+    assert_eq!(scratch.text("proof.jsonl"), vote.clone() + &rival);
+    aggregate(vote.clone(), "--evidence proof.jsonl").fails_with("pass --force");
+    let run = aggregate(vote.repeat(1001), "--evidence proof.jsonl --force").exits(0);
+    assert!(run.stderr.contains("1,000 repeated") && scratch.text("proof.jsonl").is_empty(), "{run:#?}");
     aggregate(String::new(), "").exits(1);
 }
 

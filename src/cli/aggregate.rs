@@ -7,6 +7,7 @@ use std::{
 };
 
 use anyhow::Result;
+use indicatif::HumanCount;
 use quorate::{
     bls::Sets,
     formats::{Record, write_certificate},
@@ -17,9 +18,10 @@ use quorate::{
 use super::{
     Status,
     arguments::{EngineArgs, SetArgs},
-    input::{self, InputArgs},
+    input::InputArgs,
     output::write_file,
     report::counted,
+    terminal::progress,
 };
 
 /// A batch ends at this many bytes of input, if not at the engine's limit.
@@ -39,9 +41,13 @@ pub struct Args {
     #[command(flatten)]
     sets: SetArgs,
 
-    /// Also write both votes of each validator who observed rival statements to this new file
+    /// Also write both votes of each validator who observed rival statements to this file
     #[arg(long, value_name = "FILE")]
     evidence: Option<PathBuf>,
+
+    /// Replace that file even if it holds something else
+    #[arg(long, requires = "evidence")]
+    force: bool,
 
     /// Mebibytes of votes to keep. Past that, finished certificates are written early and the oldest votes dropped
     #[arg(long, value_name = "MIB", default_value_t = (AGGREGATOR_BYTES >> 20) as u32)]
@@ -70,7 +76,7 @@ struct Account<'a> {
 
 pub fn run(args: Args) -> Result<Status> {
     match &args.evidence {
-        Some(path) => write_file(path, false, |file| aggregate(&args, file)),
+        Some(path) => write_file(path, args.force, |file| aggregate(&args, file)),
         None => aggregate(&args, &mut io::sink()),
     }
 }
@@ -79,7 +85,7 @@ fn aggregate(args: &Args, evidence: &mut impl Write) -> Result<Status> {
     let engine = args.engine.start()?;
     let sets = args.sets.load(&engine)?;
     let mut aggregator = Aggregator::with_memory((args.memory as usize).saturating_mul(1 << 20));
-    let (mut account, progress) = (Account::new(&sets), input::progress(None));
+    let (mut account, progress) = (Account::new(&sets), progress(None).with_message("votes"));
     let mut records = args.input.open(&progress)?.peekable();
     while records.peek().is_some() {
         let (mut batch, mut bytes) = (Vec::new(), 0);
@@ -175,10 +181,8 @@ impl<'a> Account<'a> {
         self.out.flush()?;
         let (strong, weak) = (self.strong.len() as u64, self.weak);
         let (votes, certificates) = (counted(self.counted, "vote"), counted(strong + weak, "certificate"));
-        self.note(&format!(
-            "{votes} made {certificates}, {strong} strong; {} repeated, {} bad",
-            self.repeated, self.bad
-        ))?;
+        let [shown, repeated, bad] = [strong, self.repeated, self.bad].map(HumanCount);
+        self.note(&format!("{votes} made {certificates}, {shown} strong; {repeated} repeated, {bad} bad"))?;
         if dropped > 0 {
             self.note("memory ran out, and the oldest votes were dropped; raise --memory to be sure of all of them")?;
         }

@@ -2,13 +2,13 @@
 
 use std::{num::NonZeroUsize, path::PathBuf};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use clap::builder::{RangedU64ValueParser, TypedValueParser};
 use quorate::{
     bls::{BackendChoice, Sets},
     engine::{Engine, Options},
     formats::read_sets,
-    protocol::limits::MAX_THREADS,
+    protocol::{Epoch, Index, Position, limits::MAX_THREADS},
 };
 
 // `--validators`. A doc comment on a flattened group would replace the command's own help.
@@ -57,4 +57,11 @@ pub fn share(text: &str) -> Result<f64, &'static str> {
         None => text.parse(),
     };
     share.ok().filter(|share| (0.0..=1.0).contains(share)).ok_or("a share is from 0 to 1, or from 0% to 100%")
+}
+
+/// Parses `EPOCH:INDEX`.
+pub fn position(text: &str) -> Result<Position> {
+    let numbers = text.split_once(':').and_then(|(epoch, index)| epoch.parse().ok().zip(index.parse().ok()));
+    let (epoch, index) = numbers.context("a position is an epoch and an index, such as 12:3")?;
+    Ok(Position { epoch: Epoch(epoch), index: Index(index) })
 }

@@ -15,8 +15,9 @@ use quorate::{
 use super::{
     STATUSES, Status,
     arguments::{EngineArgs, SetArgs},
-    input::{self, InputArgs},
-    report::{counted, label, status},
+    input::InputArgs,
+    report::{counted, label, status, write_counts},
+    terminal::progress,
 };
 
 /// How many findings of each kind the text shows.
@@ -46,7 +47,7 @@ pub struct Args {
 pub fn run(args: Args) -> Result<Status> {
     let engine = args.engine.start()?;
     let sets = args.sets.load(&engine)?;
-    let (mut auditor, progress) = (Auditor::new(&sets)?, input::progress(None));
+    let (mut auditor, progress) = (Auditor::new(&sets)?, progress(None));
     engine.verify_stream(&sets, args.input.open(&progress)?, |outcomes| {
         progress.inc(outcomes.len() as u64);
         Ok(outcomes.iter().try_for_each(|outcome| auditor.add(outcome))?)
@@ -67,10 +68,8 @@ pub fn run(args: Args) -> Result<Status> {
 
 fn print(out: &mut impl Write, audit: &Audit) -> io::Result<()> {
     writeln!(out, "{}\n", counted(audit.certificates, "certificate"))?;
-    let width = HumanCount(audit.certificates).to_string().len();
-    for count in &audit.counts {
-        writeln!(out, "  {:>width$}  {}", HumanCount(count.count).to_string(), label(count.verdict, count.reason))?;
-    }
+    let counts = audit.counts.iter().map(|count| (count.count, label(count.verdict, count.reason)));
+    write_counts(out, audit.certificates, counts)?;
     writeln!(out)?;
     section(out, "Statements in conflict", &audit.conflicts, standing)?;
     section(out, "Commitments with no result", &audit.commitments_without_result, standing)?;

@@ -14,7 +14,7 @@ use quorate::{
     protocol::{Certificate, Input, Signers},
 };
 
-use super::{Status, arguments::EngineArgs, input, note, output::write_file, report::counted};
+use super::{Status, arguments::EngineArgs, input, note, output::write_file, report::counted, terminal::progress};
 
 /// Turn a validator set or certificates from JSON into binary, or back
 ///
@@ -83,7 +83,7 @@ fn convert_set(engine: &Engine, source: Source, form: Form, out: &mut dyn Write)
 }
 
 fn convert_certificates(sets: &Sets, source: Source, form: Form, out: &mut dyn Write) -> Result<String> {
-    let (name, progress) = (source.name().to_owned(), input::progress(None));
+    let (name, progress) = (source.name().to_owned(), progress(None));
     let mut writer = Writer::new(out, form)?;
     let (mut readable, mut unreadable, mut first_fault) = (0, 0, None);
     for record in progress.wrap_iter(input::records(vec![source], &progress)) {

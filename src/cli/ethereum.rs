@@ -5,13 +5,13 @@ use std::path::PathBuf;
 use anyhow::Result;
 use quorate::{
     ethereum::{self, Network, Object, UpdateLine},
-    formats::{FileError, Reader, Source},
+    formats::Source,
     protocol::{Digest, Malformed},
 };
 use rayon::prelude::*;
 use serde::Serialize;
 
-use super::{STATUSES, Status, arguments::EngineArgs, note, report::Report};
+use super::{STATUSES, Status, arguments::EngineArgs, input, note, report::Report};
 
 /// Verify Ethereum light-client updates, starting from a bootstrap
 ///
@@ -49,10 +49,10 @@ struct Placed<'a> {
 type Read = (String, Result<Object, Malformed>);
 
 /// A file's objects, each with its place.
-fn read(path: &PathBuf) -> Result<Vec<Read>, FileError> {
+fn read(path: &PathBuf) -> Result<Vec<Read>> {
     let source = Source::open(path)?;
     let name = source.name().to_owned();
-    let records = Reader::new(source).collect::<Result<Vec<_>, _>>()?;
+    let records = input::objects(source, "light-client data").collect::<Result<Vec<_>>>()?;
     if records.is_empty() {
         note(format!("{name} holds no bootstrap or update; check the name, and the step that wrote it"));
     }

@@ -5,21 +5,22 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use quorate::{
     engine::Outcome,
     formats::{Form, Writer, write_set},
     ledger::{Explanation, Ledger, Subject},
-    protocol::{Digest, Epoch, Index, Position, Text},
+    protocol::{Digest, Epoch, Position, Text},
 };
 
 use super::{
     Status,
-    arguments::{EngineArgs, SetArgs},
-    input::{self, InputArgs},
+    arguments::{EngineArgs, SetArgs, position},
+    input::InputArgs,
     note,
     output::write_file,
     report::counted,
+    terminal::progress,
 };
 
 const STATUSES: &str = "\
@@ -84,13 +85,6 @@ pub struct Args {
     input: InputArgs,
 }
 
-/// Parses `EPOCH:INDEX`.
-pub fn position(text: &str) -> Result<Position> {
-    let numbers = text.split_once(':').and_then(|(epoch, index)| epoch.parse().ok().zip(index.parse().ok()));
-    let (epoch, index) = numbers.context("a position is an epoch and an index, such as 12:3")?;
-    Ok(Position { epoch: Epoch(epoch), index: Index(index) })
-}
-
 pub fn run(args: Args) -> Result<Status> {
     let ledger = load(&args)?;
     let subject = (args.task.map(Subject::Task))
@@ -129,7 +123,7 @@ fn load(args: &Args) -> Result<Ledger> {
         sets.iter().try_for_each(|set| ledger.check_set(set.membership()))?;
         return Ok(ledger);
     }
-    let (mut ledger, progress) = (Ledger::in_memory(&sets)?, input::progress(None));
+    let (mut ledger, progress) = (Ledger::in_memory(&sets)?, progress(None));
     engine.verify_stream(&sets, args.input.open(&progress)?, |outcomes| {
         progress.inc(outcomes.len() as u64);
         ledger.apply(outcomes.iter().filter_map(Outcome::authentic))?;

@@ -8,7 +8,7 @@ use quorate::{
     workload::{Spec, Workload},
 };
 
-use super::{Status, arguments::share, input::progress, note, output::write_file, report::counted};
+use super::{Status, arguments::share, note, output::write_file, report::counted, terminal::progress};
 
 /// Make seeded validator sets and certificates, for tests and measurements
 ///

@@ -1,15 +1,16 @@
-//! The certificates that a command is given, and the progress through them.
+//! The files that a command is given.
 
 use std::path::PathBuf;
 
-use anyhow::Result;
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use anyhow::{Result, anyhow};
+use bytes::Bytes;
+use indicatif::ProgressBar;
 use quorate::{
-    formats::{Reader, Record, Source},
+    formats::{FileError, FormatError, Reader, Record, Source},
     protocol::Input,
 };
 
-use super::note;
+use super::{note, terminal::bar_style};
 
 // `FILE…`.
 #[derive(clap::Args, Clone, Debug)]
@@ -52,19 +53,18 @@ pub fn records(sources: Vec<Source>, progress: &ProgressBar) -> impl Iterator<It
     })
 }
 
-/// A count of certificates on standard error, drawn only on a terminal, and cleared when dropped.
-pub fn progress(length: Option<u64>) -> ProgressBar {
-    let bar = match length {
-        Some(length) => ProgressBar::new(length).with_style(bar_style()),
-        None => ProgressBar::no_length().with_style(style("{spinner} {human_pos} {msg}  {elapsed}")),
-    };
-    bar.with_message("certificates").with_finish(ProgressFinish::AndClear)
+/// The JSON objects of a file that holds `things` other than certificates.
+pub fn objects(source: Source, things: &str) -> impl Iterator<Item = Result<Record>> {
+    Reader::new(source).map(move |record| match record {
+        Err(FileError { file, cause: FormatError::SetForCertificates }) => {
+            Err(anyhow!("{file}: it holds a validator set, not {things}"))
+        }
+        record => Ok(record?),
+    })
 }
 
-fn bar_style() -> ProgressStyle {
-    style("{wide_bar} {percent:>3}%  {human_pos} {msg}  {eta} left")
-}
-
-fn style(template: &str) -> ProgressStyle {
-    ProgressStyle::with_template(template).expect("the templates are fixed")
+/// All of a file that holds one JSON object. Compressed and UTF-16 files are named as such.
+pub fn json(mut source: Source, limit: usize) -> Result<Bytes> {
+    source.identify()?;
+    Ok(source.into_bytes(limit)?)
 }

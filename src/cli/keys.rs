@@ -5,15 +5,15 @@ use std::{
     path::PathBuf,
 };
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, ensure};
 use quorate::{
     bls::SecretKey,
-    formats::{Reader, Source, read_sets, write_set},
+    formats::{Source, read_sets, write_set},
     protocol::{Epoch, SetDraft, Text, Validator, limits::MAX_VALIDATORS},
     validator::{KeyDerivation, Keystore, generate_key},
 };
 
-use super::{Status, arguments::EngineArgs, note, report::counted, secret::PasswordArgs};
+use super::{Status, arguments::EngineArgs, input, note, report::counted, secret::PasswordArgs};
 
 /// Make keys, and build a validator set from their entries
 #[derive(clap::Args)]
@@ -143,11 +143,8 @@ fn read_entries(paths: &[PathBuf]) -> Result<Vec<Validator>> {
     let mut validators = Vec::new();
     for path in paths {
         let before = validators.len();
-        for record in Reader::new(Source::open(path)?) {
-            let record = record?;
-            let misfit = || format!("{}: not an entry as `quorate keys entry` prints it", record.place());
-            let json = record.json().ok_or_else(|| anyhow!(misfit()))?;
-            validators.push(serde_json::from_slice(&json).with_context(misfit)?);
+        for record in input::objects(Source::open(path)?, "entries") {
+            validators.push(record?.deserialize().context("not an entry as `quorate keys entry` prints it")?);
             ensure!(validators.len() <= MAX_VALIDATORS, "there are more entries than the limit of {MAX_VALIDATORS}");
         }
         ensure!(validators.len() > before, "{} holds no entry; `quorate keys entry` prints one", path.display());

@@ -21,16 +21,15 @@ mod serve;
 mod service;
 mod sign;
 mod submit;
+mod terminal;
 mod verify;
 mod worker;
 
-use std::{
-    io::{self, Write},
-    process::ExitCode,
-};
+use std::{io, process::ExitCode};
 
 use clap::{Parser, Subcommand};
-use quorate::protocol::Escaped;
+
+use self::terminal::note;
 
 /// Verifies aggregated BLS certificates from large, stake-weighted validator sets
 #[derive(Parser)]
@@ -126,9 +125,4 @@ pub fn main() -> ExitCode {
         Status::Failed
     });
     ExitCode::from(status as u8)
-}
-
-/// Prints one line for a person on standard error, escaped. Unlike `eprintln!`, it survives a closed pipe.
-pub fn note(message: impl AsRef<str>) {
-    let _ = writeln!(io::stderr(), "{}", Escaped(message.as_ref()));
 }

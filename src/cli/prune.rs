@@ -12,7 +12,7 @@ use quorate::{
     protocol::Position,
 };
 
-use super::{Status, explain::position, report::counted};
+use super::{Status, arguments::position, report::counted};
 
 /// Drop the signers and signatures of old certificates from a stored ledger
 ///

@@ -10,7 +10,7 @@ use std::{
 use indicatif::{HumanCount, ProgressBar, ProgressDrawTarget};
 use quorate::protocol::{Escaped, Line, Reason, Ruling, Verdict};
 
-use super::{Status, input};
+use super::{Status, terminal::progress};
 
 /// How many problems a summary shows.
 const SHOWN: usize = 10;
@@ -31,7 +31,7 @@ pub struct Report {
 impl Report {
     /// Starts the clock, and a progress bar unless JSON lines are going to the terminal.
     pub fn new(json: bool) -> Self {
-        let progress = input::progress(None);
+        let progress = progress(None);
         if json && io::stdout().is_terminal() {
             progress.set_draw_target(ProgressDrawTarget::hidden());
         }
@@ -95,10 +95,7 @@ impl Report {
         let (total, seconds) = (counts.values().sum::<u64>(), self.started.elapsed().as_secs_f64());
         let rate = HumanCount((total as f64 / seconds) as u64);
         writeln!(out, "{} in {seconds:.2} s ({rate} a second, on {backend})\n", counted(total, "certificate"))?;
-        let width = HumanCount(total).to_string().len();
-        for (&(verdict, reason), &count) in counts.iter() {
-            writeln!(out, "  {:>width$}  {}", HumanCount(count).to_string(), label(verdict, reason))?;
-        }
+        write_counts(out, total, counts.iter().map(|(&(verdict, reason), &count)| (count, label(verdict, reason))))?;
         if !problems.is_empty() {
             writeln!(out, "\nFirst problems:")?;
         }
@@ -143,6 +140,16 @@ pub fn status(verdicts: impl Iterator<Item = Verdict>) -> Status {
 /// `final`, `invalid malformed`.
 pub fn label(verdict: Verdict, reason: Option<Reason>) -> String {
     reason.map_or_else(|| verdict.to_string(), |reason| format!("{verdict} {reason}"))
+}
+
+/// A line for each label, with its share of `total` in a column.
+pub fn write_counts(
+    out: &mut impl Write,
+    total: u64,
+    mut counts: impl Iterator<Item = (u64, String)>,
+) -> io::Result<()> {
+    let width = HumanCount(total).to_string().len();
+    counts.try_for_each(|(count, label)| writeln!(out, "  {:>width$}  {label}", HumanCount(count).to_string()))
 }
 
 /// `1 certificate`, `1,024 validators`.

@@ -1,6 +1,10 @@
 //! Opens keystores. A password comes from a file or the terminal, never from an argument.
 
-use std::path::{Path, PathBuf};
+use std::{
+    fs::File,
+    io::Read,
+    path::{Path, PathBuf},
+};
 
 use anyhow::{Context, Result, ensure};
 use quorate::{
@@ -10,6 +14,8 @@ use quorate::{
     validator::{Keystore, Password},
 };
 use zeroize::Zeroizing;
+
+use super::input;
 
 // `--password-file`.
 #[derive(clap::Args)]
@@ -26,11 +32,10 @@ fn ask(prompt: &str) -> Result<Password> {
 
 impl PasswordArgs {
     fn read(path: &Path) -> Result<Password> {
-        use std::io::Read;
         // Sized at once, so that reading leaves no copies. The name is not shown: it may be a mistaken password.
         let mut bytes = Zeroizing::new(Vec::with_capacity(MAX_KEY_FILE_BYTES + 1));
-        let read = |file: std::fs::File| file.take(MAX_KEY_FILE_BYTES as u64 + 1).read_to_end(&mut bytes);
-        let length = std::fs::File::open(path).and_then(read).context("cannot read the password file")?;
+        let read = |file: File| file.take(MAX_KEY_FILE_BYTES as u64 + 1).read_to_end(&mut bytes);
+        let length = File::open(path).and_then(read).context("cannot read the password file")?;
         ensure!(length <= MAX_KEY_FILE_BYTES, "the password file is larger than {MAX_KEY_FILE_BYTES} bytes");
         Ok(Password::new(str::from_utf8(strip_bom(&bytes)).context("the password file is not UTF-8 text")?))
     }
@@ -48,7 +53,8 @@ impl PasswordArgs {
     /// The key in a keystore.
     pub fn unlock(&self, path: &Path) -> Result<SecretKey> {
         let name = || path.display().to_string();
-        let keystore = Keystore::from_json(&Source::open(path)?.into_bytes(MAX_KEY_FILE_BYTES)?).with_context(name)?;
+        let keystore =
+            Keystore::from_json(&input::json(Source::open(path)?, MAX_KEY_FILE_BYTES)?).with_context(name)?;
         let password = self.password_file.as_deref().map_or_else(|| ask("Password: "), Self::read)?;
         keystore.decrypt(&password).with_context(name)
     }

@@ -20,7 +20,7 @@ use self::{
     results::{Machine, Results},
     sweep::Choices,
 };
-use super::{Status, input::progress, note, output::write_file};
+use super::{Status, note, output::write_file, terminal::progress};
 
 /// Measure what closure verification costs on this machine
 ///

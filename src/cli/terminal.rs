@@ -1,0 +1,36 @@
+//! Standard error: messages for a person, and the progress bars that make room for them.
+
+use std::{
+    io::{self, Write},
+    sync::LazyLock,
+};
+
+use indicatif::{MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
+use quorate::protocol::Escaped;
+
+static BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
+
+/// Prints one line, escaped. Unlike `eprintln!`, it survives a closed pipe.
+pub fn note(message: impl AsRef<str>) {
+    // One write, since standard error has no buffer.
+    let line = format!("{}\n", Escaped(message.as_ref()));
+    let _ = BARS.suspend(|| io::stderr().write_all(line.as_bytes()));
+}
+
+/// A count of certificates on standard error, drawn only on a terminal, and cleared when dropped.
+pub fn progress(length: Option<u64>) -> ProgressBar {
+    let bar = match length {
+        Some(length) => ProgressBar::new(length).with_style(bar_style()),
+        None => ProgressBar::no_length().with_style(style("{spinner} {human_pos} {msg}  {elapsed}")),
+    };
+    BARS.add(bar).with_message("certificates").with_finish(ProgressFinish::AndClear)
+}
+
+/// The style of a bar whose length is known.
+pub fn bar_style() -> ProgressStyle {
+    style("{wide_bar} {percent:>3}%  {human_pos} {msg}  {eta} left")
+}
+
+fn style(template: &str) -> ProgressStyle {
+    ProgressStyle::with_template(template).expect("the templates are fixed")
+}
