@@ -7,9 +7,10 @@ use clap::builder::{RangedU64ValueParser, TypedValueParser};
 use quorate::{
     bls::{BackendChoice, Sets},
     engine::{Engine, Options},
-    formats::read_sets,
     protocol::{Epoch, Index, Position, limits::MAX_THREADS},
 };
+
+use super::input;
 
 // `--validators`. A doc comment on a flattened group would replace the command's own help.
 #[derive(clap::Args, Clone, Debug)]
@@ -22,7 +23,7 @@ pub struct SetArgs {
 impl SetArgs {
     /// Reads the sets, and checks those that are not compiled.
     pub fn load(&self, engine: &Engine) -> Result<Sets> {
-        Ok(read_sets(&self.validators, |draft| engine.load_set(draft))?)
+        input::sets(engine, &self.validators)
     }
 }
 

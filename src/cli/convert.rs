@@ -10,7 +10,7 @@ use anyhow::{Result, bail, ensure};
 use quorate::{
     bls::Sets,
     engine::Engine,
-    formats::{Content, Form, FormatError, SetFile, Source, Writer, read_sets, write_compiled_set, write_set},
+    formats::{Content, Form, FormatError, SetFile, Source, Writer, write_compiled_set, write_set},
     protocol::{Certificate, Input, Signers},
 };
 
@@ -53,7 +53,7 @@ pub fn run(args: Args) -> Result<Status> {
     };
     let convert = |out: &mut dyn Write| match content {
         Some(Content::Set) => convert_set(&engine, source, form, out),
-        _ => convert_certificates(&read_sets(&args.validators, |draft| engine.load_set(draft))?, source, form, out),
+        _ => convert_certificates(&input::sets(&engine, &args.validators)?, source, form, out),
     };
     if args.to == Path::new("-") {
         ensure!(form == Form::Json || !io::stdout().is_terminal(), "binary output needs a file or a pipe");
@@ -71,7 +71,7 @@ pub fn run(args: Args) -> Result<Status> {
 
 fn convert_set(engine: &Engine, source: Source, form: Form, out: &mut dyn Write) -> Result<String> {
     let name = source.name().to_owned();
-    let sets = SetFile::read(source)?.check(|draft| engine.load_set(draft));
+    let sets = SetFile::read(source)?.check(|draft| input::check_set(engine, draft));
     let sets = sets.map_err(|error| FormatError::Set(error).in_file(&name))?;
     let [set] = &sets[..] else { bail!(FormatError::SeveralSets { found: sets.len() }.in_file(&name)) };
     match form {

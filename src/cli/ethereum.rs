@@ -11,7 +11,7 @@ use quorate::{
 use rayon::prelude::*;
 use serde::Serialize;
 
-use super::{STATUSES, Status, arguments::EngineArgs, input, note, report::Report};
+use super::{STATUSES, Status, arguments::EngineArgs, input, note, report::Report, terminal::busy};
 
 /// Verify Ethereum light-client updates, starting from a bootstrap
 ///
@@ -62,12 +62,12 @@ fn read(path: &PathBuf) -> Result<Vec<Read>> {
 pub fn run(args: Args) -> Result<Status> {
     let engine = args.engine.start()?;
     let mut report = Report::new(args.json);
-    report.progress().enable_steady_tick(std::time::Duration::from_millis(100));
+    let spinner = busy("following the committees".into());
     let files: Vec<_> = engine.install(|| args.files.par_iter().map(read).collect());
     let (places, objects): (Vec<_>, Vec<_>) =
         files.into_iter().collect::<Result<Vec<_>, _>>()?.into_iter().flatten().unzip();
     let (bootstrap, lines) = ethereum::verify(&engine, args.network, args.checkpoint, &objects)?;
-    report.progress().finish_and_clear();
+    drop(spinner);
     if args.checkpoint.is_none() {
         let (root, slot) = (bootstrap.header().root, bootstrap.header().slot);
         note(format!("trusting the bootstrap of block {root}, slot {slot}; --checkpoint pins it"));

@@ -1,16 +1,25 @@
 //! The files that a command is given.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow};
 use bytes::Bytes;
 use indicatif::ProgressBar;
 use quorate::{
-    formats::{FileError, FormatError, Reader, Record, Source},
-    protocol::Input,
+    bls::{Sets, ValidatorSet},
+    engine::Engine,
+    formats::{FileError, FormatError, Reader, Record, Source, read_sets},
+    protocol::{Input, SetDraft, SetError},
 };
 
-use super::{note, terminal::bar_style};
+use super::{
+    note,
+    report::counted,
+    terminal::{bar_style, busy},
+};
+
+/// A smaller set is checked within a second or so. It gets no spinner, which could hide another command's prompt.
+const SLOW_VALIDATORS: usize = 4096;
 
 // `FILE…`.
 #[derive(clap::Args, Clone, Debug)]
@@ -67,4 +76,17 @@ pub fn objects(source: Source, things: &str) -> impl Iterator<Item = Result<Reco
 pub fn json(mut source: Source, limit: usize) -> Result<Bytes> {
     source.identify()?;
     Ok(source.into_bytes(limit)?)
+}
+
+/// The sets in these files. Those that are not compiled are checked.
+pub fn sets(engine: &Engine, paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Result<Sets> {
+    Ok(read_sets(paths, |draft| check_set(engine, draft))?)
+}
+
+/// Checks a set's keys and proofs, which takes minutes for the largest.
+pub fn check_set(engine: &Engine, draft: &SetDraft) -> Result<ValidatorSet, SetError> {
+    let validators = draft.validators.len();
+    let doing = || format!("checking the {} of epoch {}", counted(validators as u64, "key"), draft.epoch);
+    let _spinner = (validators >= SLOW_VALIDATORS).then(|| busy(doing()));
+    engine.load_set(draft)
 }

@@ -8,7 +8,7 @@ use std::{
 use anyhow::{Context, Result, ensure};
 use quorate::{
     bls::SecretKey,
-    formats::{Source, read_sets, write_set},
+    formats::{Source, write_set},
     protocol::{Epoch, SetDraft, Text, Validator, limits::MAX_VALIDATORS},
     validator::{KeyDerivation, Keystore, generate_key},
 };
@@ -119,7 +119,7 @@ pub fn run(args: Args) -> Result<Status> {
         Action::Set { chain, epoch, max_faulty, quorum, entries } => {
             let validators = read_entries(&entries)?;
             let draft = SetDraft { chain, epoch: Epoch(epoch), max_faulty, quorum, foreign: None, validators };
-            let thresholds = engine.load_set(&draft)?.membership().thresholds();
+            let thresholds = input::check_set(&engine, &draft)?.membership().thresholds();
             write_set(&mut out, &draft)?;
             note(format!(
                 "{} of total weight {}: a quorum is {}, and {} may be faulty",
@@ -130,7 +130,7 @@ pub fn run(args: Args) -> Result<Status> {
             ));
         }
         Action::Digest { set } => {
-            for set in read_sets(&[set], |draft| engine.load_set(draft))?.iter() {
+            for set in input::sets(&engine, [set])?.iter() {
                 writeln!(out, "{}", set.membership().digest())?;
             }
         }

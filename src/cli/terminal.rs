@@ -3,6 +3,7 @@
 use std::{
     io::{self, Write},
     sync::LazyLock,
+    time::Duration,
 };
 
 use indicatif::{MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
@@ -24,6 +25,15 @@ pub fn progress(length: Option<u64>) -> ProgressBar {
         None => ProgressBar::no_length().with_style(style("{spinner} {human_pos} {msg}  {elapsed}")),
     };
     BARS.add(bar).with_message("certificates").with_finish(ProgressFinish::AndClear)
+}
+
+/// A sign of life during a step that cannot count its progress.
+pub fn busy(doing: String) -> ProgressBar {
+    let spinner = progress(None).with_style(style("{spinner} {msg}  {elapsed}")).with_message(doing);
+    if !spinner.is_hidden() {
+        spinner.enable_steady_tick(Duration::from_millis(100));
+    }
+    spinner
 }
 
 /// The style of a bar whose length is known.

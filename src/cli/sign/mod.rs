@@ -6,14 +6,19 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use quorate::{
-    formats::{Source, read_sets},
+    formats::Source,
     ledger::Ledger,
     protocol::{Commit, Digest, Epoch, Index, Text, View},
     validator::{Guard, GuardError},
 };
 
 use self::signer::Signer;
-use super::{Status, arguments::EngineArgs, input::InputArgs, secret::PasswordArgs};
+use super::{
+    Status,
+    arguments::EngineArgs,
+    input::{self, InputArgs},
+    secret::PasswordArgs,
+};
 
 const RECORDS: &str = "records.redb";
 const LEDGER: &str = "ledger";
@@ -205,7 +210,7 @@ impl SignerArgs {
     /// Opens the records, or makes them if given the chain's first epoch.
     fn open(&self, first_epoch: Option<Epoch>) -> Result<Signer> {
         let (engine, path) = (EngineArgs::default().start()?, self.records.join(RECORDS));
-        let sets = read_sets(&self.validators, |draft| engine.load_set(draft))?;
+        let sets = input::sets(&engine, &self.validators)?;
         let guard = if let Some(epoch) = first_epoch {
             let first = sets.iter().next().filter(|set| set.membership().epoch() == epoch).with_context(|| {
                 format!(

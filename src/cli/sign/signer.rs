@@ -10,7 +10,7 @@ use anyhow::{Context, Result, bail, ensure};
 use indicatif::ProgressBar;
 use quorate::{
     engine::{Engine, Outcome, Verified},
-    formats::{Source, read_sets, write_certificate},
+    formats::{Source, write_certificate},
     ledger::Ledger,
     protocol::{Certificate, Commit, Digest, Epoch, Input, Kind, Position, Text, limits::MAX_EXPORT_BYTES},
     validator::{Export, Guard, GuardError, Inheritance, Objection, Rule},
@@ -115,7 +115,7 @@ impl Signer {
     }
 
     pub fn handover(mut self, epoch: Epoch, next: &Path) -> Result<Self> {
-        let sets = read_sets(&[next.to_owned()], |draft| self.engine.load_set(draft))?;
+        let sets = input::sets(&self.engine, [next])?;
         let Some(set) = epoch.next().and_then(|next| sets.get(next)) else {
             bail!("{} is not the set of the epoch after {epoch}", next.display());
         };
