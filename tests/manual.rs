@@ -1,4 +1,4 @@
-//! Runs the commands of `docs/tutorial.md`, and looks for the messages that it quotes.
+//! Runs the commands of the manual's walk-throughs, and looks for the output that they quote.
 
 #![cfg(all(unix, feature = "cli"))]
 
@@ -8,12 +8,9 @@ use std::process::Command;
 
 use common::{Scratch, binary};
 
-fn blocks(language: &str) -> impl Iterator<Item = &'static str> {
-    include_str!("../docs/tutorial.md").split("```").filter_map(move |block| block.strip_prefix(language))
-}
-
-#[test]
-fn the_tutorial_works_as_written() {
+/// Runs a page's `sh` blocks as one script, and gives the folder that it ran in.
+fn follow(page: &str) -> Scratch {
+    let blocks = |language| page.split("```").filter_map(move |block| block.strip_prefix(language));
     // The shell would let a command behind `!` succeed, or fail for any reason.
     let strict = |line: &str| match line.strip_prefix("! ") {
         Some(command) => format!("status=0; {command} || status=$?; test $status = 1\n"),
@@ -29,9 +26,21 @@ fn the_tutorial_works_as_written() {
         .unwrap();
     let printed = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
     assert!(output.status.success(), "{printed}");
-    assert!(scratch.path("result-1.jsonl").exists());
-    for quoted in blocks("text\n") {
+    for quoted in blocks("text\n").chain(blocks("json\n")) {
         let shows = |line: &str| quoted.trim().split('…').all(|part| line.contains(part));
         assert!(printed.lines().any(shows), "no {quoted:?} in {printed}");
     }
+    scratch
+}
+
+#[test]
+fn the_tutorial_works_as_written() {
+    assert!(follow(include_str!("../docs/tutorial.md")).path("result-1.jsonl").exists());
+}
+
+#[test]
+fn the_ledgers_examples_work_as_written() {
+    let page = include_str!("../docs/ledger.md");
+    let scratch = follow(page.split_once("## Speed").map_or(page, |(examples, _)| examples));
+    assert_eq!(scratch.text("cases/cross-epoch-result/proof.jsonl").lines().count(), 7);
 }
