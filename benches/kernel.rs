@@ -13,6 +13,9 @@ use quorate::{
 /// About what one task of a large batch holds.
 const VALUES: usize = 768;
 
+/// The additions in a typical chain.
+const STEPS: usize = 8;
+
 /// Times `work` on each back end, in one group so that they are reported side by side.
 fn stage<T>(criterion: &mut Criterion, name: &str, values: usize, work: impl Fn(&dyn Backend) -> T) {
     let mut group = criterion.benchmark_group(name);
@@ -31,11 +34,11 @@ fn curve_stages<const D: usize>(
 ) -> Vec<Point<D>> {
     let blst = curve(BackendChoice::Blst.arithmetic().unwrap());
     let points: Vec<_> = blst.decompress(encoded).into_iter().flatten().collect();
-    let pairs: Vec<_> = points.iter().zip(points.iter().cycle().skip(1)).map(Into::into).collect();
+    let terms: Vec<_> = points.iter().cycle().take(VALUES * (STEPS + 1)).collect();
+    let chains: Vec<_> = terms.chunks(STEPS + 1).collect();
     stage(criterion, &format!("G{D} decompression"), VALUES, |backend| curve(backend).decompress(encoded));
     stage(criterion, &format!("G{D} membership"), VALUES, |backend| curve(backend).in_group(&points));
-    stage(criterion, &format!("G{D} addition"), VALUES, |backend| curve(backend).add_distinct(&pairs));
-    stage(criterion, &format!("G{D} doubling"), VALUES, |backend| curve(backend).double(&points));
+    stage(criterion, &format!("G{D} addition"), VALUES * STEPS, |backend| curve(backend).sums(&chains, 0));
     points
 }
 

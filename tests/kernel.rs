@@ -1,8 +1,8 @@
-//! Checks of the arithmetic that no certificate shows, because another check hides them or they take 2^64 tries to meet.
+//! Checks of the arithmetic that no certificate shows, because another check hides them.
 
 use quorate::{
     bls::BackendChoice,
-    kernel::{Curve, Element, Point},
+    kernel::Curve,
 };
 
 /// The test of the subgroup would refuse these too, but sums of many points are taken before it.
@@ -23,20 +23,5 @@ fn an_x_with_no_point_does_not_decompress() {
     for backend in BackendChoice::available() {
         on::<1>(backend.arithmetic().unwrap(), blst);
         on::<2>(backend.arithmetic().unwrap(), blst);
-    }
-}
-
-/// Addition looks for its special cases by one word of each coordinate. Whoever chooses a signature can match that word.
-#[test]
-fn points_that_look_special_by_one_word_are_added_as_usual() {
-    fn on<const D: usize>(curve: &dyn Curve<D>) {
-        let point = |x: [u64; 2], y: [u64; 2]| Point([x, y].map(|[low, next]| Element([[low, next, 0, 0, 0, 1]; D])));
-        let (plain, same_x_word, zero_y_word) = (point([1, 2], [3, 4]), point([1, 5], [6, 7]), point([8, 9], [0, 1]));
-        let pairs = [[&plain, &same_x_word], [&plain, &zero_y_word], [&zero_y_word, &plain]];
-        assert_eq!(curve.add(pairs.to_vec()), curve.add_distinct(&pairs));
-    }
-    for backend in BackendChoice::available() {
-        on::<1>(backend.arithmetic().unwrap());
-        on::<2>(backend.arithmetic().unwrap());
     }
 }

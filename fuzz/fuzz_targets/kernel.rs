@@ -22,9 +22,10 @@ fn curve<const D: usize>(ours: &dyn Curve<D>, blst: &dyn Curve<D>, bytes: &[u8])
     assert_eq!(ours.in_group(&points), blst.in_group(&points));
     let pool: Vec<_> = points.iter().flat_map(|point| [*point, -point]).chain([Point::INFINITY]).collect();
     let pick = |byte: u8| &pool[usize::from(byte) % pool.len()];
-    let picks = &bytes.as_chunks::<2>().0[..(bytes.len() / 2).min(33)];
-    let sums = |curve: &dyn Curve<D>| curve.double(&curve.add(picks.iter().map(|pair| pair.map(pick)).collect()));
-    assert_eq!(sums(ours), sums(blst));
+    let picks: Vec<_> = bytes.iter().take(99).map(|&byte| pick(byte)).collect();
+    let (even, uneven): (Vec<_>, Vec<_>) = (picks.chunks_exact(3).collect(), picks.chunk_by(|a, b| a != b).collect());
+    assert_eq!(ours.sums(&even, 1), blst.sums(&even, 1));
+    assert_eq!(ours.sums(&uneven, 0), blst.sums(&uneven, 0));
 }
 
 /// Hashing and pairing accept blst's signature of each message, unless its first byte marks it to be forged.

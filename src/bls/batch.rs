@@ -4,7 +4,7 @@ use hashbrown::HashMap;
 use rand_chacha::ChaCha20Rng;
 use rayon::prelude::*;
 
-use super::{Claim, Stage, Stats, claim::Split, decode, parallel::in_chunks, sums::key_sums};
+use super::{Claim, Stage, Stats, claim::Split, decode, key_sums::key_sums, parallel::in_chunks};
 use crate::kernel::{Backend, Curve, G1, G2};
 
 /// Messages hashed in one task.

@@ -2,16 +2,9 @@
 
 use blst::*;
 
-use crate::kernel::{Backend, Compressed, Curve, Element, G1, G2, Pair, Point};
+use crate::kernel::{Backend, Compressed, Curve, G1, G2, Pair, Point};
 
 pub struct Blst;
-
-/// The sum that a line of this slope through `point` leads to, given the x of the line's other point.
-#[inline(always)]
-fn follow<const D: usize>(point: &Point<D>, other_x: &Element<D>, slope: &Element<D>) -> Point<D> {
-    let x = &(&slope.square() - point.x()) - other_x;
-    Point([x, &(slope * &(point.x() - &x)) - point.y()])
-}
 
 impl<const D: usize> Curve<D> for Blst {
     fn decompress(&self, encoded: &[Compressed<D>]) -> Vec<Option<Point<D>>> {
@@ -33,22 +26,6 @@ impl<const D: usize> Curve<D> for Blst {
             if D == 1 { blst_p1_affine_in_g1(point.cast()) } else { blst_p2_affine_in_g2(point.cast()) }
         };
         points.iter().map(|point| in_group(point)).collect()
-    }
-
-    fn add_distinct(&self, pairs: &[[&Point<D>; 2]]) -> Vec<Point<D>> {
-        let mut runs = pairs.iter().map(|[a, b]| b.x() - a.x()).collect();
-        Element::invert_all(&mut runs);
-        pairs.iter().zip(&runs).map(|([a, b], inverse)| follow(a, b.x(), &(&(b.y() - a.y()) * inverse))).collect()
-    }
-
-    fn double_finite(&self, points: &[&Point<D>]) -> Vec<Point<D>> {
-        let mut runs = points.iter().map(|point| point.y() + point.y()).collect();
-        Element::invert_all(&mut runs);
-        let double = |(point, inverse): (&&Point<D>, &Element<D>)| {
-            let xx = point.x().square();
-            follow(point, point.x(), &(&(&(&xx + &xx) + &xx) * inverse))
-        };
-        points.iter().zip(&runs).map(double).collect()
     }
 }
 

@@ -4,24 +4,20 @@
 //! nothing, and different bits give different integers below the group's order, so guessing the integer is as hard as
 //! guessing the bits.
 
-use std::num::NonZeroU64;
+use std::{num::NonZeroU64, ops::Range};
 
 use rand::{Rng, SeedableRng, rngs::SysRng};
 use rand_chacha::ChaCha20Rng;
-use rayon::prelude::*;
 
 use super::{
-    buckets::Buckets,
+    columns::{STRIPE, column_sums},
+    lists::{CHAINS, horner, list_sums},
     parallel::in_chunks,
-    sums::{STRIPE, column_sums},
 };
 use crate::kernel::{Curve, G2, Point};
 
-/// Points multiplied in one task: enough to hide the inversions, few enough for their tables to stay in cache.
-const CHUNK: usize = 768;
-
 /// A weighted sum of more terms than this is first condensed into one term for each bit.
-pub const CONDENSE_ABOVE: usize = 2 * STRIPE;
+pub const CONDENSE_ABOVE: usize = 4;
 
 pub type Coefficient = NonZeroU64;
 
@@ -36,12 +32,16 @@ pub fn draw(rng: &mut impl Rng) -> Coefficient {
 }
 
 /// The weights of a coefficient's bits. Both sides of one equation must use the same.
+///
+/// The bits are dealt out in turn to `PARTS` integers, and the coefficient is the sum of each times a power of one
+/// endomorphism.
 pub trait Weights<const D: usize> {
-    /// Each four bits weigh 2 to this power times the four below.
-    const DOUBLINGS: usize;
+    const PARTS: usize;
 
-    /// The points times the weight of the second bit. The first weighs 1, and the next two weigh z² times these two.
-    fn second(curve: &dyn Curve<D>, points: &[Point<D>]) -> Vec<Point<D>>;
+    fn endomorphism(point: &Point<D>) -> Point<D>;
+
+    /// The points times the weights of the third and of the fourth bit, given those of the first two.
+    fn third_and_fourth(curve: &dyn Curve<D>, first_and_second: &[Point<D>]) -> Vec<Point<D>>;
 }
 
 /// a + b·z² with a and b of 32 bits, for both curves.
@@ -51,42 +51,52 @@ pub struct Halves;
 pub struct Quarters;
 
 impl<const D: usize> Weights<D> for Halves {
-    const DOUBLINGS: usize = 2;
+    const PARTS: usize = 2;
 
-    fn second(curve: &dyn Curve<D>, points: &[Point<D>]) -> Vec<Point<D>> {
-        curve.double(points)
+    fn endomorphism(point: &Point<D>) -> Point<D> {
+        point.times_z_squared()
+    }
+
+    fn third_and_fourth(curve: &dyn Curve<D>, first_and_second: &[Point<D>]) -> Vec<Point<D>> {
+        let firsts = &first_and_second[..first_and_second.len() / 2];
+        let mut doubles = horner(curve, firsts.iter().flat_map(|first| [first, &Point::INFINITY]), 2, 1);
+        doubles.extend(doubles.iter().map(Point::times_z_squared).collect::<Vec<_>>());
+        doubles
     }
 }
 
 impl Weights<2> for Quarters {
-    const DOUBLINGS: usize = 1;
+    const PARTS: usize = 4;
 
-    fn second(_: &dyn Curve<2>, points: &[G2]) -> Vec<G2> {
-        points.iter().map(G2::times_z).collect()
+    fn endomorphism(point: &G2) -> G2 {
+        point.times_z()
+    }
+
+    fn third_and_fourth(_: &dyn Curve<2>, first_and_second: &[G2]) -> Vec<G2> {
+        first_and_second.iter().map(G2::times_z_squared).collect()
     }
 }
 
 /// Each point times its coefficient.
 pub fn scale<W: Weights<D>, const D: usize>(curve: &dyn Curve<D>, terms: &[(Point<D>, Coefficient)]) -> Vec<Point<D>> {
-    in_chunks(terms, CHUNK, 8, |terms| {
-        let first: Vec<_> = terms.iter().map(|(point, _)| *point).collect();
-        let second = W::second(curve, &first);
-        let [third, fourth] = [&first, &second].map(|points| points.iter().map(Point::times_z_squared).collect());
+    in_chunks(terms, CHAINS / D, 8, |terms| {
+        let mut bases: Vec<_> = terms.iter().map(|(point, _)| *point).collect();
+        bases.extend(terms.iter().map(|(point, _)| W::endomorphism(point)));
+        bases.extend(W::third_and_fourth(curve, &bases));
         // `table[digit - 1]` is the points times the weight of the four bits `digit`.
         let mut table: Vec<Vec<_>> = Vec::new();
-        for base in [first, second, third, fourth] {
+        for base in bases.chunks(terms.len()) {
             let sums: Vec<_> =
-                table.iter().map(|lower| curve.add(lower.iter().zip(&base).map(Into::into).collect())).collect();
-            table.extend([base].into_iter().chain(sums));
+                table.iter().map(|lower| curve.add(lower.iter().zip(base).map(Into::into).collect())).collect();
+            table.extend([base.to_vec()].into_iter().chain(sums));
         }
-        let entries = |place: u32| {
-            let digits = terms.iter().map(move |(_, coefficient)| (coefficient.get() >> place & 15) as usize);
-            digits.enumerate().map(|(at, digit)| if digit == 0 { &Point::INFINITY } else { &table[digit - 1][at] })
+        let table = &table;
+        let entries = |(at, (_, coefficient)): (usize, &(_, Coefficient))| {
+            let (bits, places) = (coefficient.get(), (0..STRIPE).step_by(4).rev());
+            let entry = move |digit: usize| if digit == 0 { &Point::INFINITY } else { &table[digit - 1][at] };
+            places.map(move |place| entry((bits >> place & 15) as usize))
         };
-        (0..60).step_by(4).rev().fold(entries(60).copied().collect(), |products: Vec<_>, place| {
-            let doubled = (0..W::DOUBLINGS).fold(products, |products, _| curve.double(&products));
-            curve.add(doubled.iter().zip(entries(place)).map(|(product, entry)| [product, entry]).collect())
-        })
+        horner(curve, terms.iter().enumerate().flat_map(entries), STRIPE / 4, 4 / W::PARTS)
     })
 }
 
@@ -95,21 +105,30 @@ pub fn weighted_sums<W: Weights<D>, const D: usize>(
     curve: &dyn Curve<D>,
     lists: &[&[(Point<D>, Coefficient)]],
 ) -> Vec<Point<D>> {
-    let condense = |terms: &&[(Point<D>, Coefficient)]| {
-        let points: Vec<_> = terms.iter().map(|(point, _)| *point).collect();
-        let sums = column_sums(curve, &points, 1, |_, rows| terms[rows].iter().map(|term| term.1.get()).collect());
-        sums.into_iter().zip((0..STRIPE).filter_map(|bit| Coefficient::new(1 << bit))).collect::<Vec<_>>()
-    };
     let is_long = |terms: &&[(Point<D>, Coefficient)]| terms.len() > CONDENSE_ABOVE;
-    let condensed: Vec<_> = lists.par_iter().copied().filter(is_long).map(|terms| condense(&terms)).collect();
-    let mut condensed = condensed.iter().map(Vec::as_slice);
-    let lists: Vec<_> =
-        lists.iter().filter_map(|terms| if is_long(terms) { condensed.next() } else { Some(*terms) }).collect();
+    let (long, short): (Vec<_>, Vec<_>) = lists.iter().copied().partition(is_long);
+    let mut products = &scale::<W, D>(curve, &short.concat())[..];
+    let scaled = list_sums(curve, short.iter().filter_map(|terms| products.split_off(..terms.len())));
+    let mut sums = [scaled, condensed_sums::<W, D>(curve, &long)].map(Vec::into_iter);
+    lists.iter().filter_map(|terms| sums[usize::from(is_long(terms))].next()).collect()
+}
 
-    let products = scale::<W, D>(curve, &lists.concat());
-    if lists.iter().all(|terms| terms.len() == 1) {
-        return products;
-    }
-    let tags = lists.iter().enumerate().flat_map(|(at, terms)| std::iter::repeat_n(at, terms.len()));
-    Buckets::sum(curve, &products, lists.len(), tags)
+/// Sums the points that have each bit, so that a list's terms share all their doublings.
+fn condensed_sums<W: Weights<D>, const D: usize>(
+    curve: &dyn Curve<D>,
+    lists: &[&[(Point<D>, Coefficient)]],
+) -> Vec<Point<D>> {
+    in_chunks(lists, CHAINS / D / W::PARTS, 1, |lists| {
+        let points: Vec<Vec<_>> = lists.iter().map(|terms| terms.iter().map(|(point, _)| *point).collect()).collect();
+        let masks = |list: usize, rows: Range<usize>| lists[list][rows].iter().map(|term| term.1.get()).collect();
+        let by_bit = column_sums(curve, &points.iter().map(Vec::as_slice).collect::<Vec<_>>(), masks);
+        let of_part = |part| by_bit.chunks(STRIPE).flat_map(move |sums| sums[part..].iter().step_by(W::PARTS).rev());
+        let parts = horner(curve, (0..W::PARTS).flat_map(of_part), STRIPE / W::PARTS, 1);
+        let step = |higher: Vec<_>, part: &[Point<D>]| {
+            let higher: Vec<_> = higher.iter().map(W::endomorphism).collect();
+            curve.add(higher.iter().zip(part).map(Into::into).collect())
+        };
+        let (lower, highest) = parts.split_at(parts.len() - lists.len());
+        lower.chunks(lists.len()).rfold(highest.to_vec(), step)
+    })
 }

@@ -3,8 +3,9 @@
 use rand::Rng;
 
 use super::{
+    columns::{STRIPE, column_sums},
+    lists::horner,
     parallel::in_chunks,
-    sums::{STRIPE, column_sums},
 };
 use crate::{
     kernel::{Backend, Curve, G1, G2, Point},
@@ -14,12 +15,16 @@ use crate::{
 /// Points decoded in one task.
 const CHUNK: usize = 256;
 
-/// How many random subset sums stand in for testing each signature. Each misses a point outside G2 at most half the
-/// time, whatever the order of its stray component.
+/// How many random subset sums stand in for testing each signature. Each halves the chance of missing a point outside
+/// G2, whatever the order of its stray component.
 const SUBSETS: usize = 128;
 
+/// Subset sums that are tested as one, with the weights 1, 2, 4 and so on. The least order of a stray component is 13,
+/// so the 8 multiples that three can make of it all differ, and at most one of them is missed.
+const TESTED_TOGETHER: usize = 3;
+
 /// From this many signatures, the subset sums and their tests cost less than a test of each.
-pub const SUBSETS_FROM: usize = 224;
+pub const SUBSETS_FROM: usize = 112;
 
 fn drop_outsiders<const D: usize>(curve: &dyn Curve<D>, mut points: Vec<Option<Point<D>>>) -> Vec<Option<Point<D>>> {
     let mut inside = curve.in_group(&points.iter().flatten().copied().collect::<Vec<_>>()).into_iter();
@@ -34,16 +39,22 @@ pub fn keys(backend: &dyn Backend, encoded: &[KeyBytes]) -> Vec<Option<G1>> {
     in_chunks(encoded, CHUNK, backend.width(), decode)
 }
 
+/// Finite points that are all in G2 if `points` are, and otherwise with a chance of at most 2^−[`SUBSETS`].
+pub fn random_sums(curve: &dyn Curve<2>, points: &[G2], rng: &mut impl Rng) -> Vec<G2> {
+    let masks = [(); SUBSETS / STRIPE].map(|()| points.iter().map(|_| rng.next_u64()).collect::<Vec<_>>());
+    let mut subsets = column_sums(curve, &[points; SUBSETS / STRIPE], |stripe, rows| masks[stripe][rows].to_vec());
+    subsets.resize(SUBSETS.next_multiple_of(TESTED_TOGETHER), G2::INFINITY);
+    let mut sums = horner(curve, &subsets, TESTED_TOGETHER, 1);
+    sums.retain(|sum| !sum.is_infinity());
+    sums
+}
+
 /// The finite points of G2 that these encode.
 pub fn signatures(backend: &dyn Backend, encoded: &[SignatureBytes], rng: &mut impl Rng) -> Vec<Option<G2>> {
     let (curve, width): (&dyn Curve<2>, _) = (backend, backend.width());
     let points = in_chunks(encoded, CHUNK, width, |chunk| curve.decompress(bytemuck::cast_slice(chunk)));
     if points.len() >= SUBSETS_FROM {
-        let rows: Vec<_> = points.iter().flatten().copied().collect();
-        let masks: [Vec<u64>; SUBSETS / STRIPE] =
-            std::array::from_fn(|_| rows.iter().map(|_| rng.next_u64()).collect());
-        let mut sums = column_sums(curve, &rows, masks.len(), |stripe, rows| masks[stripe][rows].to_vec());
-        sums.retain(|sum| !sum.is_infinity());
+        let sums = random_sums(curve, &points.iter().flatten().copied().collect::<Vec<_>>(), rng);
         if !in_chunks(&sums, CHUNK, width, |sums| curve.in_group(sums)).contains(&false) {
             return points;
         }

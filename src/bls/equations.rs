@@ -10,8 +10,8 @@ use super::{
     Stage,
     batch::{Batch, Item},
     coefficients::{Coefficient, Halves, Quarters, Weights, draw, scale, weighted_sums},
+    columns::{STRIPE, column_sums},
     parallel::{in_chunks, task_count},
-    sums::{STRIPE, column_sums},
 };
 use crate::kernel::{Backend, Curve, G1, G2, Pair};
 
@@ -122,7 +122,7 @@ impl Batch<'_> {
             .map(|&(item, _, part)| (item.split.listed[part].words(), item.split.largest == Some(part)))
             .collect();
         let (last_stripe, last_bit) = (table.len() / STRIPE, table.len() % STRIPE);
-        let sums = column_sums(curve, &corrections, last_stripe + 1, |stripe, rows| {
+        let sums = column_sums(curve, &vec![&corrections[..]; last_stripe + 1], |stripe, rows| {
             let mask = |(words, is_absent): &(Cow<[u64]>, bool)| {
                 words.get(stripe).unwrap_or(&0) | u64::from(*is_absent && stripe == last_stripe) << last_bit
             };

@@ -5,19 +5,20 @@
 
 mod batch;
 mod blst_backend;
-mod buckets;
 mod choice;
 mod claim;
 mod coefficients;
+mod columns;
 mod decode;
 mod equations;
+mod key_sums;
 mod keys;
+mod lists;
 mod parallel;
 mod plan;
 mod search;
 mod set;
 mod stats;
-mod sums;
 mod table;
 #[cfg(test)]
 mod tests;

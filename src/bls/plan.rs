@@ -2,7 +2,7 @@
 //!
 //! Costs are multiplications in Fp, counted from the kernel's formulas. blst's are in much the same proportions.
 
-use super::{coefficients::CONDENSE_ABOVE, equations::Method, sums::STRIPE};
+use super::{coefficients::CONDENSE_ABOVE, columns::STRIPE, equations::Method};
 
 /// One pair's share of a Miller loop.
 const PAIR: f64 = 4900.0;

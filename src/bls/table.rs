@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 
-use super::{PublicKey, sums::column_sums};
+use super::{PublicKey, columns::column_sums};
 use crate::kernel::{Curve, G1};
 
 /// Uncompressed keys by validator index, followed by their sum. Cheap to clone.
@@ -25,7 +25,7 @@ impl KeyTable {
     pub const POINT_BYTES: usize = size_of::<G1>();
 
     pub(super) fn new(curve: &dyn Curve<1>, mut points: Vec<G1>) -> Self {
-        points.push(column_sums(curve, &points, 1, |_, rows| vec![1; rows.len()])[0]);
+        points.push(column_sums(curve, &[&points], |_, rows| vec![1; rows.len()])[0]);
         Self(Bytes::from_owner(Owned(points)))
     }
 

@@ -7,7 +7,7 @@ use blst::blst_fp12;
 
 use super::{
     Compressed, Element, G1, G2, Pair, Point,
-    curve::sums,
+    chains::{Chain, lane_sums, scalar_sums},
     fp12::Fp12,
     hash::{hash_to_field, map_to_curve},
     lanes::{Lanes, Portable, lanes_of, spread},
@@ -25,49 +25,17 @@ pub trait Curve<const D: usize>: Sync {
     /// Whether each finite point of the curve is in G1 or G2.
     fn in_group(&self, points: &[Point<D>]) -> Vec<bool>;
 
-    /// The sum of each two points whose x coordinates differ. It is arbitrary unless both are finite points of the curve.
-    fn add_distinct(&self, pairs: &[[&Point<D>; 2]]) -> Vec<Point<D>>;
-
-    /// The double of each point whose y is not zero. It is arbitrary unless that is a point of the curve.
-    fn double_finite(&self, points: &[&Point<D>]) -> Vec<Point<D>>;
-
-    /// The sum of any two points.
-    fn add(&self, mut pairs: Vec<[&Point<D>; 2]>) -> Vec<Point<D>> {
-        let (mut known, mut equal) = (Vec::new(), Vec::new());
-        for (at, pair) in pairs.iter_mut().enumerate() {
-            let [a, b] = *pair;
-            // One word of each coordinate clears nearly every pair.
-            let [a_x, a_y, b_x, b_y] = [a.x(), a.y(), b.x(), b.y()].map(|coordinate| coordinate.0[0][0]);
-            match () {
-                _ if a_x != b_x && a_y != 0 && b_y != 0 => continue,
-                _ if a.is_infinity() => known.push((at, b)),
-                _ if b.is_infinity() => known.push((at, a)),
-                _ if a == b => equal.push((at, a)),
-                _ if a.x() == b.x() => known.push((at, &Point::INFINITY)),
-                _ => continue,
-            }
-            *pair = [&Point::INFINITY, &Point::STAND_IN];
-        }
-        let mut sums = self.add_distinct(&pairs);
-        known.into_iter().for_each(|(at, sum)| sums[at] = *sum);
-        if !equal.is_empty() {
-            let doubles = self.double_finite(&equal.iter().map(|(_, point)| *point).collect::<Vec<_>>());
-            equal.into_iter().zip(doubles).for_each(|((at, _), sum)| sums[at] = sum);
-        }
-        sums
+    /// The sum of each chain of any points, which is fastest for several hundred chains, longest first.
+    ///
+    /// The running sum is doubled `doublings` times before each further point is added, as in Horner's rule. Unless
+    /// that is zero, the chains must be of one length.
+    fn sums(&self, chains: &[Chain<D>], doublings: usize) -> Vec<Point<D>> {
+        scalar_sums(chains, doublings)
     }
 
-    /// The double of any point.
-    fn double(&self, points: &[Point<D>]) -> Vec<Point<D>> {
-        let finite: Vec<_> =
-            points.iter().map(|point| if point.is_infinity() { &Point::STAND_IN } else { point }).collect();
-        let mut doubles = self.double_finite(&finite);
-        points
-            .iter()
-            .zip(&mut doubles)
-            .filter(|(point, _)| point.is_infinity())
-            .for_each(|(point, double)| *double = *point);
-        doubles
+    /// The sum of each two points.
+    fn add(&self, pairs: Vec<[&Point<D>; 2]>) -> Vec<Point<D>> {
+        self.sums(&pairs.iter().map(|pair| &pair[..]).collect::<Vec<_>>(), 0)
     }
 }
 
@@ -131,12 +99,8 @@ impl<L: Lanes, const D: usize> Curve<D> for Kernel<L> {
         points.chunks(L::WIDTH).zip(images.chunks(L::WIDTH)).flat_map(test).take(points.len()).collect()
     }
 
-    fn add_distinct(&self, pairs: &[[&Point<D>; 2]]) -> Vec<Point<D>> {
-        sums::<L, D, 2>(pairs)
-    }
-
-    fn double_finite(&self, points: &[&Point<D>]) -> Vec<Point<D>> {
-        sums::<L, D, 1>(points.as_chunks().0)
+    fn sums(&self, chains: &[Chain<D>], doublings: usize) -> Vec<Point<D>> {
+        lane_sums::<L, D>(chains, doublings)
     }
 }
 

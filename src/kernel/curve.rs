@@ -1,5 +1,5 @@
-//! Affine additions in the lanes, many at a time with one shared inversion. There are no special cases here: the
-//! callers keep infinity out, and keep equal and opposite points out of the chords.
+//! Affine chords and tangents in the lanes, many at a time with one shared inversion. There are no special cases here:
+//! a line that has no slope is reported, and what follows from it is arbitrary.
 //!
 //! Converting coordinates from and to blst's form would add a sixth to the work, so they stay [raw](Field::load_raw):
 //! too small by 2^32. A slope that is too small by 2^16 then squares to a raw x, and the inversion supplies that factor.
@@ -8,10 +8,13 @@ use std::sync::LazyLock;
 
 use super::{
     Element, Point,
-    field::{Factor, Field, Loose},
-    lanes::{Lanes, PerLane, spread},
+    field::{Factor, Field, Fp, Loose},
+    lanes::{Lanes, Mask, PerLane},
     limbs::RADIX_GAP,
 };
+
+/// Vectors that are worked on in turn, to hide the latency of each one's carries.
+const TURNS: usize = 2;
 
 #[derive(Clone, Copy)]
 pub struct RawPoint<L, const D: usize> {
@@ -24,14 +27,17 @@ impl<L: Lanes, const D: usize> RawPoint<L, D> {
         Self { x: Field::zero(), y: Field::zero() }
     }
 
+    /// Gives the lanes that hold infinity.
     #[inline(always)]
-    pub fn load(&mut self, points: PerLane<&Point<D>>) {
-        self.x.load_raw(points.map(Point::x));
-        self.y.load_raw(points.map(Point::y));
+    pub fn load(&mut self, points: PerLane<&Point<D>>) -> Mask {
+        outlined!({
+            self.x.load_raw(points.map(Point::x));
+            self.y.load_raw(points.map(Point::y))
+        })
     }
 
     /// Writes as many lanes as `points` has room for.
-    fn store(&self, points: &mut [Point<D>]) {
+    pub fn store(&self, points: &mut [Point<D>]) {
         for (coordinate, value) in [&self.x, &self.y].into_iter().enumerate() {
             for part in 0..D {
                 let stored = value.store_raw(part);
@@ -40,103 +46,83 @@ impl<L: Lanes, const D: usize> RawPoint<L, D> {
             }
         }
     }
-}
 
-/// The chord through a point and another, or its tangent if there is no other.
-#[derive(Clone, Copy)]
-pub struct Line<'a, L, const D: usize>(pub &'a RawPoint<L, D>, pub Option<&'a RawPoint<L, D>>);
-
-impl<L: Lanes, const D: usize> Line<'_, L, D> {
-    /// The slope's denominator.
+    /// Takes the lanes of `mask` from `other`.
     #[inline(always)]
-    pub fn run(self) -> Loose<L, D> {
-        if let Some(other) = self.1 { &other.x - &self.0.x } else { self.0.y.loose().double() }
-    }
-
-    /// The slope over 2^16, given this line's entry from [`invert_runs`].
-    #[inline(always)]
-    fn slope(self, inverse: &Factor<L, 1>) -> Field<L, D> {
-        let rise =
-            if let Some(other) = self.1 { &other.y - &self.0.y } else { self.0.x.square().loose().triple() }.carry();
-        if D == 1 { rise.scale(inverse) } else { rise.mul(&self.run().conjugate().carry()).scale(inverse) }
+    pub fn copy_lanes(&mut self, mask: Mask, other: &Self) {
+        if mask != 0 {
+            self.x.copy_lanes(mask, &other.x);
+            self.y.copy_lanes(mask, &other.y);
+        }
     }
 }
 
-/// Inverts the runs of `count` chords or tangents, with the factor that leaves their slopes too small by 2^16.
-#[inline(always)]
-pub fn invert_runs<L: Lanes, const D: usize>(
-    count: usize,
-    are_chords: bool,
-    mut run: impl FnMut(usize) -> Loose<L, D>,
-) -> Vec<Factor<L, 1>> {
-    // The factors 2^32 cancel in a chord's slope. A tangent's, with x² over y, is too small by 2^32.
-    static FACTORS: LazyLock<[Element<1>; 2]> = LazyLock::new(|| {
-        let factor = Element::small([1 << (RADIX_GAP / 2)]);
-        [factor, factor.inverse()]
-    });
-    let mut runs = Vec::with_capacity(2 * count);
-    outlined!(for at in 0..count {
-        runs.push(run(at).carry().denominator());
-    });
-    Factor::invert_all(&mut runs, &FACTORS[usize::from(are_chords)]);
-    runs
+/// A line through a point, as [`follow`] finds it.
+pub struct Line<'a, L, const D: usize> {
+    /// The point's place.
+    pub at: usize,
+    pub point: &'a RawPoint<L, D>,
+    /// The slope over 2^16.
+    pub slope: &'a Field<L, D>,
+    /// In Fp, the slope over its numerator.
+    pub inverse: &'a Fp<L>,
 }
 
-/// Writes the sums for two lines, and lends out their slopes over 2^16. Working on them in turn hides the latency of the carries.
+/// Adds `others` to `points`, or doubles each point if there are none, and shows each line to `visit` on the way.
+///
+/// It gives, for each vector, the lanes whose lines are vertical. Finding those takes a second pass, so the caller
+/// names in `vertical` the lanes that it knows might be; they are left out of the result.
 pub fn follow<L: Lanes, const D: usize>(
-    [a, b]: [Line<L, D>; 2],
-    inverses: [&Factor<L, 1>; 2],
-    [sum_a, sum_b]: &mut [RawPoint<L, D>; 2],
-    with_slopes: &mut dyn FnMut(&[Field<L, D>; 2]),
-) {
-    outlined!({
-        let slopes = [a.slope(inverses[0]), b.slope(inverses[1])];
-        let squares = [slopes[0].square(), slopes[1].square()];
-        sum_a.x = (&squares[0] - &a.0.x - &a.1.unwrap_or(a.0).x).reduce();
-        sum_b.x = (&squares[1] - &b.0.x - &b.1.unwrap_or(b.0).x).reduce();
-        let drops = [slopes[0].mul_shifted(&a.0.x - &sum_a.x), slopes[1].mul_shifted(&b.0.x - &sum_b.x)];
-        sum_a.y = (&drops[0] - &a.0.y).reduce();
-        sum_b.y = (&drops[1] - &b.0.y).reduce();
-        with_slopes(&slopes);
-    })
-}
+    points: &mut [RawPoint<L, D>],
+    others: Option<&[RawPoint<L, D>]>,
+    vertical: &[Mask],
+    visit: &mut dyn FnMut(Line<L, D>),
+) -> Vec<Mask> {
+    // The factors 2^32 cancel in a chord's slope. A tangent's, with x² over y, is too small by 2^32.
+    static FACTORS: LazyLock<[Element<1>; 2]> =
+        LazyLock::new(|| [RADIX_GAP / 2, -RADIX_GAP / 2].map(Element::power_of_two));
 
-/// The places below `count` in twos. If it is odd, the last comes twice.
-pub fn in_twos(count: usize) -> impl Iterator<Item = [usize; 2]> {
-    (0..count).step_by(2).map(move |at| [at, (at + 1).min(count - 1)])
-}
+    #[inline(always)]
+    fn run<L: Lanes, const D: usize>(point: &RawPoint<L, D>, other: Option<&RawPoint<L, D>>) -> Loose<L, D> {
+        if let Some(other) = other { &other.x - &point.x } else { point.y.loose().double() }
+    }
 
-/// The sum of each two points, or with `N` = 1 the double of each one.
-pub fn sums<L: Lanes, const D: usize, const N: usize>(operands: &[[&Point<D>; N]]) -> Vec<Point<D>> {
-    // Loading a coordinate twice costs less than keeping it, and leaves only the inverses to fill the cache.
-    let column = |vector: usize, at: usize| spread(&operands[vector * L::WIDTH..]).map(|operands| operands[at]);
-    let count = operands.len().div_ceil(L::WIDTH);
-    let [mut points, mut others, mut sums] = [[RawPoint::<L, D>::zero(); 2]; 3];
-    let inverses = invert_runs(
-        count,
-        N == 2,
-        #[inline(always)]
-        |vector| {
-            if N == 2 {
-                points[0].x.load_raw(column(vector, 0).map(Point::x));
-                others[0].x.load_raw(column(vector, 1).map(Point::x));
+    let other = |at: usize| others.map(|others| &others[at]);
+    let (mut runs, one) = (Vec::with_capacity(2 * points.len()), Fp::one());
+    outlined!(for (at, point) in points.iter().enumerate() {
+        let denominator = runs.push_mut(run(point, other(at)).carry().denominator());
+        if let Some(&lanes @ 1..) = vertical.get(at) {
+            denominator.copy_lanes(lanes, &one);
+        }
+    });
+    let (inverses, vertical) = Factor::invert_all(runs, &FACTORS[usize::from(others.is_some())]);
+
+    let (mut slopes, mut products) = ([Field::zero(); TURNS], [Field::zero(); TURNS]);
+    outlined!(for (turn, points) in points.chunks_mut(TURNS).enumerate() {
+        let places = TURNS * turn..TURNS * turn + points.len();
+        for at in places.clone() {
+            let (point, other, slope) = (&points[at % TURNS], other(at), &mut slopes[at % TURNS]);
+            let rise = if let Some(other) = other { &other.y - &point.y } else { point.x.square().loose().triple() };
+            if D == 1 {
+                slope.set_scaled(&rise.carry(), &inverses[at]);
             } else {
-                points[0].y.load_raw(column(vector, 0).map(Point::y));
-            }
-            Line(&points[0], (N == 2).then_some(&others[0])).run()
-        },
-    );
-    let mut stored = vec![Point::INFINITY; operands.len()];
-    for vectors in in_twos(count) {
-        for (at, vector) in vectors.into_iter().enumerate() {
-            points[at].load(column(vector, 0));
-            if N == 2 {
-                others[at].load(column(vector, 1));
+                slope.set_scaled(&rise.carry().mul(&run(point, other).conjugate().carry()), &inverses[at]);
             }
         }
-        let lines = [0, 1].map(|at| Line(&points[at], (N == 2).then_some(&others[at])));
-        follow(lines, vectors.map(|vector| &inverses[vector]), &mut sums, &mut |_| ());
-        sums.iter().zip(vectors).for_each(|(sum, vector)| sum.store(&mut stored[vector * L::WIDTH..]));
-    }
-    stored
+        for at in places.clone() {
+            let (point, slope) = (&points[at % TURNS], &slopes[at % TURNS]);
+            visit(Line { at, point, slope, inverse: &inverses[at] });
+            products[at % TURNS].set_square(slope);
+        }
+        for at in places.clone() {
+            let (point, product) = (&mut points[at % TURNS], &mut products[at % TURNS]);
+            let x = (&*product - &point.x - &other(at).unwrap_or(point).x).reduce();
+            product.set_shifted_product(&slopes[at % TURNS], &point.x - &x);
+            point.x = x;
+        }
+        for (point, drop) in points.iter_mut().zip(&products) {
+            point.y = (drop - &point.y).reduce();
+        }
+    });
+    vertical
 }

@@ -109,7 +109,7 @@ impl<const D: usize> Element<D> {
 
     /// Inverts values, none of them zero, with one inversion and three products each (Montgomery's trick).
     pub fn invert_all(values: &mut Vec<Self>) {
-        invert_by_tree(values, |a, b| a * b, Self::inverse);
+        invert_by_tree(values, |product, a, b| *product = a * b, |root| Some(root.inverse()));
     }
 
     /// The product with an element of Fp.
@@ -146,6 +146,13 @@ impl<const D: usize> Element<D> {
     }
 }
 
+impl Element<1> {
+    pub(super) fn power_of_two(exponent: i32) -> Self {
+        let power = (0..exponent.abs()).fold(Self::small([1]), |power, _| &power + &power);
+        if exponent < 0 { power.inverse() } else { power }
+    }
+}
+
 impl Element<2> {
     pub(super) fn conjugate(&self) -> Self {
         Self([self.0[0], (-&Element([self.0[1]])).0[0]])
@@ -154,19 +161,34 @@ impl Element<2> {
 
 /// Multiplies values in pairs up to one root, inverts that, and on the way down multiplies each pair's inverse by both
 /// of its values. Unlike a running product, a tree leaves neighbouring products independent of each other.
+///
+/// If the root has no inverse, it leaves the values as they were and gives false.
 #[inline(always)]
-pub fn invert_by_tree<T: Copy>(nodes: &mut Vec<T>, multiply: impl Fn(&T, &T) -> T, invert: impl Fn(&T) -> T) {
-    let Some(pairs) = nodes.len().checked_sub(1) else { return };
+pub fn invert_by_tree<T: Copy>(
+    nodes: &mut Vec<T>,
+    multiply: impl Fn(&mut T, &T, &T),
+    invert: impl Fn(&T) -> Option<T>,
+) -> bool {
+    let Some(pairs) = nodes.len().checked_sub(1) else { return true };
+    let mut spare = nodes[0];
     nodes.reserve_exact(pairs);
     for at in 0..pairs {
-        nodes.push(multiply(&nodes[2 * at], &nodes[2 * at + 1]));
+        multiply(&mut spare, &nodes[2 * at], &nodes[2 * at + 1]);
+        nodes.push(spare);
     }
-    nodes[2 * pairs] = invert(&nodes[2 * pairs]);
-    for at in (0..pairs).rev() {
-        let inverse = &nodes[pairs + 1 + at];
-        (nodes[2 * at + 1], nodes[2 * at]) = (multiply(inverse, &nodes[2 * at]), multiply(inverse, &nodes[2 * at + 1]));
+    let root = invert(&nodes[2 * pairs]);
+    if let Some(root) = root {
+        nodes[2 * pairs] = root;
+        for at in (0..pairs).rev() {
+            let [left, right, inverse] =
+                nodes.get_disjoint_mut([2 * at, 2 * at + 1, pairs + 1 + at]).expect("a parent follows its children");
+            multiply(&mut spare, inverse, left);
+            multiply(left, inverse, right);
+            *right = spare;
+        }
     }
     nodes.truncate(pairs + 1);
+    root.is_some()
 }
 
 impl From<blst_fp2> for Element<2> {

@@ -36,55 +36,42 @@ impl<L, const D: usize> Deref for Field<L, D> {
 
 /// Views `D` parts as `N`, where the caller has tested that the two are equal.
 #[inline(always)]
-fn parts<L, const D: usize, const N: usize>(parts: &[Limbs<L>; D]) -> &[Limbs<L>; N] {
+pub fn parts<T, const D: usize, const N: usize>(parts: &[T; D]) -> &[T; N] {
     parts.as_slice().try_into().expect("the degree was tested")
 }
 
-impl<L: Lanes, const D: usize> Factor<L, D> {
-    #[inline(always)]
-    pub fn mul(&self, other: &Self) -> Field<L, D> {
-        if D == 1 {
-            Field::new(*parts(&[montgomery::real_mul(&self.0[0], &other.0[0])]))
-        } else {
-            Self::dot([[self, other]])
+/// Defines an operation that returns its result by the one that writes it in place.
+macro_rules! returning {
+    ($(#[$doc:meta])* $name:ident($($argument:ident: $type:ty)?) by $in_place:ident) => {
+        $(#[$doc])*
+        #[inline(always)]
+        pub fn $name(&self $(, $argument: $type)?) -> Field<L, D> {
+            let mut result = Field::zero();
+            result.$in_place(self $(, $argument)?);
+            result
         }
-    }
+    };
+}
+
+impl<L: Lanes, const D: usize> Factor<L, D> {
+    returning!(mul(other: &Self) by set_product);
+    returning!(square() by set_square);
+    returning!(
+        /// The product with an element of Fp.
+        scale(factor: &Factor<L, 1>) by set_scaled
+    );
 
     #[inline(always)]
-    pub fn square(&self) -> Field<L, D> {
-        Field::new(if D == 1 {
-            *parts(&[montgomery::real_square(&self.0[0])])
-        } else {
-            *parts(&montgomery::complex_square(parts(&self.0)))
-        })
-    }
-
-    /// A sum of products, reduced once.
-    #[inline(always)]
-    pub fn dot<const N: usize>(terms: [[&Self; 2]; N]) -> Field<L, D> {
-        const { assert!(N <= 16) };
-        Field::new(if D == 1 {
-            *parts(&[montgomery::dot(&terms.map(|[a, b]| [&a.0[0], &b.0[0]]))])
-        } else {
-            *parts(&montgomery::complex_dot(&terms.map(|[a, b]| [parts(&a.0), parts(&b.0)])))
-        })
-    }
-
-    /// The product with an element of Fp.
-    #[inline(always)]
-    pub fn scale(&self, factor: &Factor<L, 1>) -> Field<L, D> {
-        let first = montgomery::real_mul(&self.0[0], &factor.0[0]);
-        Field::new(if D == 1 {
-            *parts(&[first])
-        } else {
-            *parts(&[first, montgomery::real_mul(&self.0[D - 1], &factor.0[0])])
-        })
+    pub fn limbs(&self) -> &[Limbs<L>; D] {
+        &self.0
     }
 
     /// The norm of an element of Fp2. The element's inverse is its conjugate over this.
     #[inline(always)]
     pub fn norm(&self) -> Fp<L> {
-        Fp::new([montgomery::norm(parts(&self.0))])
+        let mut norm = Fp::zero();
+        montgomery::norm(&mut norm.0.0[0], parts(&self.0));
+        norm
     }
 
     /// The value that [`Factor::invert_all`] must invert for this one: itself in Fp, and its norm in Fp2.
@@ -92,25 +79,44 @@ impl<L: Lanes, const D: usize> Factor<L, D> {
     pub fn denominator(&self) -> Factor<L, 1> {
         if D == 1 { Factor([self.0[0]]) } else { self.norm().0 }
     }
+
+    /// Takes the lanes of `mask` from `other`.
+    #[inline(always)]
+    pub fn copy_lanes(&mut self, mask: Mask, other: &Self) {
+        outlined!(for (limb, &other) in self.0.as_flattened_mut().iter_mut().zip(other.0.as_flattened()) {
+            *limb = L::select(mask, other, *limb);
+        })
+    }
 }
 
 impl<L: Lanes> Factor<L, 1> {
-    /// Replaces each value by `numerator` over it, with one inversion for them all. None may be zero in any lane.
-    pub fn invert_all(values: &mut Vec<Self>, numerator: &Element<1>) {
+    /// `numerator` over each value, with one inversion for them all, and each value's lanes that are zero. A zero would
+    /// spoil the others, so it is inverted as if it were one, in a second pass.
+    pub fn invert_all(mut values: Vec<Self>, numerator: &Element<1>) -> (Vec<Fp<L>>, Vec<Mask>) {
+        let reduced = |value: &Self| outlined!(Loose(value.0).reduce());
         let invert = |root: &Self| {
             let mut lanes = Vec::with_capacity(2 * L::WIDTH);
-            lanes.extend(outlined!(Loose(root.0).reduce()).store());
-            debug_assert!(!lanes.iter().any(Element::is_zero), "a zero would spoil its whole lane");
-            Element::invert_all(&mut lanes);
-            lanes.iter_mut().for_each(|inverse| *inverse = &*inverse * numerator);
-            Fp::load(spread(&lanes)).0
+            lanes.extend(reduced(root).store());
+            (!lanes.iter().any(Element::is_zero)).then(|| {
+                Element::invert_all(&mut lanes);
+                lanes.iter_mut().for_each(|inverse| *inverse = &*inverse * numerator);
+                Fp::load(spread(&lanes)).0
+            })
         };
-        outlined!(invert_by_tree(
-            values,
+        let mut zeros = vec![0; values.len()];
+        while !outlined!(invert_by_tree(
+            &mut values,
             #[inline(always)]
-            |a, b| a.mul(b).0,
+            |product, a, b| montgomery::real_mul(&mut product.0[0], &a.0[0], &b.0[0]),
             invert,
-        ))
+        )) {
+            for (value, zeros) in values.iter_mut().zip(&mut zeros) {
+                *zeros = reduced(value).is_zero();
+                value.copy_lanes(*zeros, &Fp::one());
+            }
+        }
+        // Each is a product, or the root's inverse.
+        (values.into_iter().map(Field).collect(), zeros)
     }
 }
 
@@ -130,25 +136,56 @@ impl<L: Lanes, const D: usize> Field<L, D> {
         Fp::new([self.0.0[at]])
     }
 
-    /// The product with `other` and with 2^16, the square root of what [raw](Field::load_raw) values lack.
+    /// Whoever writes to these must leave them reduced.
     #[inline(always)]
-    pub fn mul_shifted(&self, other: Loose<L, D>) -> Self {
-        let mut shifted = other.carry();
+    pub fn limbs_mut(&mut self) -> &mut [Limbs<L>; D] {
+        &mut self.0.0
+    }
+
+    #[inline(always)]
+    pub fn set_product(&mut self, a: &Factor<L, D>, b: &Factor<L, D>) {
+        if D == 1 { montgomery::real_mul(&mut self.0.0[0], &a.0[0], &b.0[0]) } else { a.wide_mul(b).reduce_into(self) }
+    }
+
+    #[inline(always)]
+    pub fn set_square(&mut self, a: &Factor<L, D>) {
+        if D == 1 { montgomery::real_square(&mut self.0.0[0], &a.0[0]) } else { a.wide_square().reduce_into(self) }
+    }
+
+    #[inline(always)]
+    pub fn set_scaled(&mut self, a: &Factor<L, D>, factor: &Factor<L, 1>) {
+        for at in 0..D {
+            montgomery::real_mul(&mut self.0.0[at], &a.0[at], &factor.0[0]);
+        }
+    }
+
+    /// Becomes the product of `a`, `b` and 2^16, the square root of what [raw](Field::load_raw) values lack.
+    #[inline(always)]
+    pub fn set_shifted_product(&mut self, a: &Self, b: Loose<L, D>) {
+        let mut shifted = b.carry();
         for at in 0..D {
             shifted.0[at] = limbs::shift_left(shifted.0[at], RADIX_GAP / 2);
         }
-        self.mul(&shifted)
+        self.set_product(a, &shifted);
     }
 
-    pub fn zero() -> Self {
-        outlined!(Self::new([limbs::zeros(); D]))
-    }
-
-    /// Reads blst's words as they are, which is cheap and gives the values divided by 2^32. It writes in place, because
-    /// copying the result would cost as much again.
     #[inline(always)]
-    pub fn load_raw(&mut self, values: PerLane<&Element<D>>) {
-        outlined!(unpack::<L, D, 0>(&mut self.0.0, values))
+    pub fn zero() -> Self {
+        Self::new([limbs::zeros(); D])
+    }
+
+    pub fn one() -> Self {
+        let mut one = Self::zero();
+        one.0.0[0] = limbs::ONE.map(L::splat);
+        one
+    }
+
+    /// Reads blst's words as they are, which is cheap and gives the values divided by 2^32. It gives the lanes that are
+    /// zero.
+    #[inline(always)]
+    pub fn load_raw(&mut self, values: PerLane<&Element<D>>) -> Mask {
+        unpack::<L, D, 0>(&mut self.0.0, values);
+        limbs::are_zero(self.0.0.as_flattened())
     }
 
     /// Undoes [`Field::load_raw`], part by part.
@@ -183,15 +220,17 @@ impl<L: Lanes, const D: usize> Field<L, D> {
         outlined!((self - other).reduce()).is_zero()
     }
 
+    /// Takes the lanes of `mask` from `other`.
+    #[inline(always)]
+    pub fn copy_lanes(&mut self, mask: Mask, other: &Self) {
+        self.0.copy_lanes(mask, other);
+    }
+
     /// `set` in the lanes of `mask`, and `clear` in the others.
     pub fn select(mask: Mask, set: &Self, clear: &Self) -> Self {
-        outlined!({
-            let mut chosen = *clear;
-            for (limb, &other) in chosen.0.0.as_flattened_mut().iter_mut().zip(set.0.0.as_flattened()) {
-                *limb = L::select(mask, other, *limb);
-            }
-            chosen
-        })
+        let mut chosen = *clear;
+        chosen.copy_lanes(mask, set);
+        chosen
     }
 
     #[inline(always)]
@@ -201,13 +240,14 @@ impl<L: Lanes, const D: usize> Field<L, D> {
 }
 
 impl<L: Lanes> Fp2<L> {
-    /// Inverts values that are not zero in any lane, with one inversion for them all.
-    pub fn invert_all(values: &mut [Self]) {
-        let mut norms = values.iter().map(|value| value.denominator()).collect();
-        Factor::invert_all(&mut norms, &Element::small([1]));
-        for (value, inverse) in values.iter_mut().zip(&norms) {
-            *value = outlined!(value.loose().conjugate().carry().scale(inverse));
-        }
+    /// Inverts values with one inversion for them all. Zero stays zero, and those lanes are given.
+    pub fn invert_all(values: &mut [Self]) -> Vec<Mask> {
+        let norms = values.iter().map(|value| value.denominator()).collect();
+        let (inverses, zeros) = Factor::invert_all(norms, &Element::small([1]));
+        outlined!(for (value, inverse) in values.iter_mut().zip(&inverses) {
+            value.set_scaled(&value.loose().conjugate().carry(), inverse);
+        });
+        zeros
     }
 }
 
@@ -261,8 +301,7 @@ impl<L: Lanes> Loose<L, 2> {
     /// The product with ξ = 1 + i, which counts as twice as many terms.
     #[inline(always)]
     pub fn times_xi(self) -> Self {
-        let [real, imaginary] = self.0;
-        Self([limbs::sub(real, &imaginary), limbs::add(real, &imaginary)])
+        Self(limbs::times_xi(self.0))
     }
 }
 

@@ -1,5 +1,5 @@
-//! Fp12 in the lanes, as polynomials in w over Fp2 with w^6 = ξ = 1 + i. Without a tower between the two, each
-//! coefficient of a product is one sum of products with one reduction.
+//! Fp12 in the lanes, as polynomials in w over Fp2 with w^6 = ξ = 1 + i. The even powers of w make up Fp6, with
+//! v = w². Products stay [wide](Wide) through the whole tower, so each coefficient is reduced once.
 
 use std::array::from_fn;
 
@@ -7,22 +7,36 @@ use blst::{blst_fp6, blst_fp12};
 
 use super::{
     Element,
-    field::{Factor, Fp2},
+    field::{Factor, Fp2, Loose},
     lanes::{Lanes, Mask, PerLane},
     point::FROBENIUS,
+    wide::Wide,
 };
 
 /// The coefficients of w^0 to w^5.
 #[derive(Clone, Copy)]
 pub struct Fp12<L>([Fp2<L>; 6]);
 
-fn times_xi<L: Lanes>(value: &Fp2<L>) -> Factor<L, 2> {
-    outlined!(value.loose().times_xi().carry())
+/// Karatsuba's product in Fp6. Each coefficient is a sum of at most 7 products.
+#[inline(always)]
+fn fp6_mul<L: Lanes>(a: &[Loose<L, 2>; 3], b: &[Loose<L, 2>; 3]) -> [Wide<L, 2>; 3] {
+    #[inline(always)]
+    fn mul<L: Lanes>(a: Loose<L, 2>, b: Loose<L, 2>) -> Wide<L, 2> {
+        a.carry().wide_mul(&b.carry())
+    }
+    outlined!({
+        let (v0, v1, v2) = (mul(a[0], b[0]), mul(a[1], b[1]), mul(a[2], b[2]));
+        [
+            v0 + (mul(a[1] + a[2], b[1] + b[2]) - v1 - v2).times_xi(),
+            mul(a[0] + a[1], b[0] + b[1]) - v0 - v1 + v2.times_xi(),
+            mul(a[0] + a[2], b[0] + b[2]) - v0 - v2 + v1,
+        ]
+    })
 }
 
 impl<L: Lanes> Fp12<L> {
     pub fn one() -> Self {
-        Self(from_fn(|k| if k == 0 { Fp2::splat(&Element::small([1, 0])) } else { Fp2::zero() }))
+        Self(from_fn(|k| if k == 0 { Fp2::one() } else { Fp2::zero() }))
     }
 
     /// blst keeps the even powers of w first, then the odd ones.
@@ -40,41 +54,61 @@ impl<L: Lanes> Fp12<L> {
         self.0.iter().zip(&Self::one().0).fold(Mask::MAX, |all, (ours, one)| all & ours.equals(one))
     }
 
+    /// E and O of Fp6, where the value is E + O·w, and their sum.
+    #[inline(always)]
+    fn halves(&self) -> [[Loose<L, 2>; 3]; 3] {
+        let [e0, o0, e1, o1, e2, o2] = &self.0;
+        [[e0.loose(), e1.loose(), e2.loose()], [o0.loose(), o1.loose(), o2.loose()], [e0 + o0, e1 + o1, e2 + o2]]
+    }
+
     pub fn mul(&self, other: &Self) -> Self {
-        let wrapped = other.0.each_ref().map(times_xi);
-        let term = |k: usize, i: usize| [&*self.0[i], if i <= k { &other.0[k - i] } else { &wrapped[k + 6 - i] }];
-        Self(from_fn(|k| Factor::dot::<6>(from_fn(|i| term(k, i)))))
-    }
-
-    pub fn square(&self) -> Self {
-        let [a0, a1, a2, a3, a4, a5] = &self.0;
-        let [d0, d1, d2] = [a0, a1, a2].map(|a| outlined!(a.loose().double().carry()));
-        let [x3, x4, x5] = [a3, a4, a5].map(times_xi);
-        let [dx4, dx5] = [a4, a5].map(|a| outlined!(a.loose().times_xi().double().carry()));
-        Self([
-            Factor::dot([[a0, a0], [a1, &dx5], [a2, &dx4], [a3, &x3]]),
-            Factor::dot([[&d0, a1], [a2, &dx5], [a3, &dx4]]),
-            Factor::dot([[&d0, a2], [a1, a1], [a3, &dx5], [a4, &x4]]),
-            Factor::dot([[&d0, a3], [&d1, a2], [a4, &dx5]]),
-            Factor::dot([[&d0, a4], [&d1, a3], [a2, a2], [a5, &x5]]),
-            Factor::dot([[&d0, a5], [&d1, a4], [&d2, a3]]),
-        ])
-    }
-
-    /// Multiplies by 1 + b·w + c·w³, the form of every line in the Miller loop.
-    pub fn mul_by_line(&mut self, b: &Fp2<L>, c: &Fp2<L>) {
-        let ([f0, f1, f2, f3, f4, f5], xb, xc) = (&self.0, times_xi(b), times_xi(c));
-        let products = [
-            Factor::dot([[f5, &xb], [f3, &xc]]),
-            Factor::dot([[f0, b], [f4, &xc]]),
-            Factor::dot([[f1, b], [f5, &xc]]),
-            Factor::dot([[f2, b], [f0, c]]),
-            Factor::dot([[f3, b], [f1, c]]),
-            Factor::dot([[f4, b], [f2, c]]),
-        ];
-        outlined!(for (coefficient, product) in self.0.iter_mut().zip(&products) {
-            *coefficient = (product + &*coefficient).reduce();
+        let mut product = *self;
+        outlined!({
+            let (a, b) = (self.halves(), other.halves());
+            let (evens, odds, sums) = (fp6_mul(&a[0], &b[0]), fp6_mul(&a[1], &b[1]), fp6_mul(&a[2], &b[2]));
+            for k in 0..3 {
+                (evens[k] + if k == 0 { odds[2].times_xi() } else { odds[k - 1] }).reduce_into(&mut product.0[2 * k]);
+                (sums[k] - evens[k] - odds[k]).reduce_into(&mut product.0[2 * k + 1]);
+            }
         });
+        product
+    }
+
+    /// With T = E·O, (E + O·w)² = (E + O)·(E + v·O) − T − v·T + 2T·w.
+    pub fn square(&mut self) {
+        outlined!({
+            let [even, odd, sum] = self.halves();
+            let turned = [even[0] + odd[2].times_xi(), even[1] + odd[0], even[2] + odd[1]];
+            let (t, both) = (fp6_mul(&even, &odd), fp6_mul(&sum, &turned));
+            for k in 0..3 {
+                (both[k] - t[k] - if k == 0 { t[2].times_xi() } else { t[k - 1] }).reduce_into(&mut self.0[2 * k]);
+                (t[k] + t[k]).reduce_into(&mut self.0[2 * k + 1]);
+            }
+        })
+    }
+
+    /// Multiplies by 1/R + 2b·w + 2c·w³, which up to a factor in Fp is the form of every line in the Miller loop.
+    ///
+    /// That is 1/R + 2w·(b + c·v). Each half's product with b + c·v is found from its values at v = 0, ∞, 1 and −1, in
+    /// four products instead of six (Toom's method), and the 2 saves halving them.
+    pub fn mul_by_line(&mut self, b: &Fp2<L>, c: &Fp2<L>) {
+        #[inline(always)]
+        fn times_line<L: Lanes>([g0, g1, g2]: [&Fp2<L>; 3], line: &[Factor<L, 2>; 4]) -> [Wide<L, 2>; 3] {
+            outlined!({
+                let (lowest, highest, ends) = (g0.wide_mul(&line[0]), g2.wide_mul(&line[1]), g0 + g2);
+                let (plus, minus) = ((ends + g1).carry().wide_mul(&line[2]), (ends - g1).carry().wide_mul(&line[3]));
+                [lowest + highest.times_xi(), plus - minus - highest, plus + minus - lowest]
+            })
+        }
+        outlined!({
+            let line = [(b + b).carry(), (c + c).carry(), (b + c).carry(), (b - c).carry()];
+            let [e0, o0, e1, o1, e2, o2] = &self.0;
+            let (evens, odds) = (times_line([e0, e1, e2], &line), times_line([o0, o1, o2], &line));
+            let wrapped = odds[2].times_xi();
+            for (f, product) in self.0.iter_mut().zip([&wrapped, &evens[0], &odds[0], &evens[1], &odds[1], &evens[2]]) {
+                product.plus_over_radix(f).reduce_into(f);
+            }
+        })
     }
 
     /// The power p^6, which is the inverse in the cyclotomic subgroup.
@@ -97,24 +131,26 @@ impl<L: Lanes> Fp12<L> {
         Self(others.0.each_ref().map(|coefficient| coefficient.mul(&norm[0])))
     }
 
-    /// The square of a value in the cyclotomic subgroup (Granger and Scott, ePrint 2009/565). With s = w³, and A, B
-    /// and C in Fp2\[s\], (A + Bw + Cw²)² = (3A² − 2Ā) + (3sC² + 2B̄)w + (3B² − 2C̄)w².
-    pub fn cyclotomic_square(&self) -> Self {
-        /// With (a + bs)² = u + vs, sets c to 3u − 2c and d to 3v + 2d, where v is times ξ if it `wraps` past w^5.
+    /// Squares a value of the cyclotomic subgroup (Granger and Scott, ePrint 2009/565). With s = w³, and A, B and C in
+    /// Fp2\[s\], (A + Bw + Cw²)² = (3A² − 2Ā) + (3sC² + 2B̄)w + (3B² − 2C̄)w².
+    pub fn cyclotomic_square(&mut self) {
+        /// (a + bs)², as its two coefficients.
         #[inline(always)]
-        fn third<L: Lanes>([a, b]: [&Fp2<L>; 2], [c, d]: [&mut Fp2<L>; 2], wraps: bool) {
+        fn fp4_square<L: Lanes>(a: &Fp2<L>, b: &Fp2<L>) -> [Fp2<L>; 2] {
             outlined!({
-                let (aa, bb, both) = (a.square(), b.square(), (a + b).carry().square());
-                *c = ((bb.loose().times_xi() + &aa).triple() - c.loose().double()).reduce();
-                let cross = (&both - &aa - &bb).triple();
-                *d = (if wraps { cross.times_xi() } else { cross } + d.loose().double()).reduce();
+                let (aa, bb, both) = (a.wide_square(), b.wide_square(), (a + b).carry().wide_square());
+                [(aa + bb.times_xi()).reduce(), (both - aa - bb).reduce()]
             })
         }
-        let (mut square, [f0, f1, f2, f3, f4, f5]) = (*self, &self.0);
-        let [s0, s1, s2, s3, s4, s5] = &mut square.0;
-        third([f0, f3], [s0, s3], false);
-        third([f1, f4], [s2, s5], false);
-        third([f2, f5], [s4, s1], true);
-        square
+        let [f0, f1, f2, f3, f4, f5] = &mut self.0;
+        outlined!({
+            let (a, b, c) = (fp4_square(f0, f3), fp4_square(f1, f4), fp4_square(f2, f5));
+            for (f, square) in [(f0, &a[0]), (f2, &b[0]), (f4, &c[0])] {
+                *f = (square.loose().triple() - f.loose().double()).reduce();
+            }
+            for (f, square) in [(f3, a[1].loose()), (f5, b[1].loose()), (f1, c[1].loose().times_xi())] {
+                *f = (square.triple() + f.loose().double()).reduce();
+            }
+        })
     }
 }

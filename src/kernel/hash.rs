@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use super::{
     Element, G2, Point,
-    field::{Factor, Fp, Fp2},
+    field::{Fp, Fp2},
     lanes::{Lanes, spread},
     roots::{complex_roots, real_roots},
 };
@@ -70,16 +70,14 @@ pub fn hash_to_field(message: &[u8], dst: &[u8]) -> [Element<2>; 2] {
 fn map_to_isogenous<L: Lanes>(us: &[Fp2<L>]) -> Vec<Affine<L>> {
     let Constants { a, b, z, minus_b_over_a, minus_inverse_z, root_of_minus_125, .. } = &*CONSTANTS;
     let [a, b, z, minus_b_over_a, minus_inverse_z] = [a, b, z, minus_b_over_a, minus_inverse_z].map(Fp2::<L>::splat);
-    let (one, root_of_minus_125) = (Fp2::splat(&Element::small([1, 0])), Fp::splat(root_of_minus_125));
+    let (one, root_of_minus_125) = (Fp2::one(), Fp::splat(root_of_minus_125));
     let sum = |left: &Fp2<L>, right: &Fp2<L>| outlined!((left + right).reduce());
     let right_side = |x: &Fp2<L>| sum(&sum(&x.square(), &a).mul(x), &b);
 
     // With t = Z·u², the first candidate is x = −B/A·(1 + 1/(t² + t)), or B/(Z·A) if t² + t is zero.
     let ts: Vec<_> = us.iter().map(|u| u.square().mul(&z)).collect();
     let mut inverses: Vec<_> = ts.iter().map(|t| sum(&t.square(), t)).collect();
-    let zeros: Vec<_> = inverses.iter().map(Fp2::is_zero).collect();
-    inverses.iter_mut().zip(&zeros).for_each(|(value, &zero)| *value = Fp2::select(zero, &one, value));
-    Fp2::invert_all(&mut inverses);
+    let zeros = Fp2::invert_all(&mut inverses);
     let first = |(inverse, &zero)| Fp2::select(zero, &minus_inverse_z, &sum(inverse, &one)).mul(&minus_b_over_a);
     let mut xs: Vec<_> = inverses.iter().zip(&zeros).map(first).collect();
 
@@ -104,9 +102,11 @@ fn isogeny<L: Lanes>(points: &[Affine<L>]) -> Vec<Affine<L>> {
     Fp2::invert_all(&mut ts);
     let map = |(point, t): (&Affine<L>, &Fp2<L>)| {
         let tt = t.square();
-        let x = Factor::dot([[&for_x[0], &point.x], [&for_x[1], t], [&for_x[2], &tt]]);
-        let terms = Factor::dot([[&for_y[1], &tt], [&for_y[2], &tt.mul(t)]]);
-        Affine { x, y: outlined!((&terms + &for_y[0]).carry().mul(&point.y)) }
+        outlined!({
+            let x = (for_x[0].wide_mul(&point.x) + for_x[1].wide_mul(t) + for_x[2].wide_mul(&tt)).reduce();
+            let terms = (for_y[1].wide_mul(&tt) + for_y[2].wide_mul(&tt.mul(t))).reduce();
+            Affine { x, y: (&terms + &for_y[0]).carry().mul(&point.y) }
+        })
     };
     points.iter().zip(&ts).map(map).collect()
 }

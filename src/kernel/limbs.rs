@@ -26,6 +26,18 @@ pub const P: [u64; LIMBS] = shifted_modulus(0);
 /// −1/p modulo 2^52.
 pub const P_INVERSE: u64 = 0x3_fffc_fffc_fffd;
 
+/// One, which is R modulo p.
+pub const ONE: [u64; LIMBS] = [
+    0x6_480e_a8e9_b9af,
+    0x6_5766_c8fe_444f,
+    0x8_b540_fea9_6f7d,
+    0x3_b2ee_82ef_d422,
+    0xa_6723_e5f0_ade5,
+    0xf_f6eb_6fdd_4230,
+    0xe_06ef_23c2_4a25,
+    0x1_4c8e,
+];
+
 /// R/p, rounded down.
 const R_OVER_P: u64 = 42_282_111_731;
 
@@ -78,6 +90,12 @@ pub fn sub<L: Lanes, const N: usize>(mut a: [L; N], b: &[L; N]) -> [L; N] {
     a
 }
 
+/// The product of a real and an imaginary part with ξ = 1 + i.
+#[inline(always)]
+pub fn times_xi<L: Lanes, const N: usize>([real, imaginary]: [[L; N]; 2]) -> [[L; N]; 2] {
+    [sub(real, &imaginary), add(real, &imaginary)]
+}
+
 /// p times 2^`shift`, uncarried.
 #[inline(always)]
 fn modulus<L: Lanes>(shift: u32) -> Limbs<L> {
@@ -122,6 +140,11 @@ impl<L: Lanes, const N: usize> Columns<L, N> {
         [self.sums[at], self.sums[at + 1]] = L::add_product([self.sums[at], self.sums[at + 1]], a, b);
         self.excess[at] = self.excess[at].wrapping_add(L::EXCESS[0]);
         self.excess[at + 1] = self.excess[at + 1].wrapping_add(L::EXCESS[1]);
+    }
+
+    #[inline(always)]
+    pub fn add_constant(&mut self, at: usize, value: u64) {
+        self.excess[at] = self.excess[at].wrapping_sub(value);
     }
 
     #[inline(always)]
@@ -193,8 +216,14 @@ fn canonical<L: Lanes>(limbs: &Limbs<L>) -> Limbs<L> {
 /// The lanes in which a carried value in [0, 2p) is a multiple of p.
 #[inline(always)]
 pub fn is_zero<L: Lanes>(limbs: &Limbs<L>) -> Mask {
+    are_zero(&canonical(limbs))
+}
+
+/// The lanes in which every limb is zero.
+#[inline(always)]
+pub fn are_zero<L: Lanes>(limbs: &[L]) -> Mask {
     let mut any = L::splat(0);
-    for limb in canonical(limbs) {
+    for &limb in limbs {
         any = any.or(limb);
     }
     any.is_zero()

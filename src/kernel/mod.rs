@@ -15,6 +15,7 @@ macro_rules! outlined {
 }
 
 mod backend;
+mod chains;
 mod curve;
 mod element;
 mod field;
@@ -29,8 +30,10 @@ mod roots;
 mod subgroup;
 #[cfg(test)]
 mod tests;
+mod wide;
 
 pub use backend::{Backend, Curve, avx2, ifma, portable};
+pub use chains::Chain;
 pub use element::Element;
 pub use point::{Compressed, G1, G2, Pair, Point};
 

@@ -1,7 +1,9 @@
 //! Montgomery products. All operands are carried and in [0, 2^10·p), and all results are carried and in [0, 2p).
 //!
-//! R is over 2^35·p, so a sum of up to 16 such products is below R·p/2^9 and needs one reduction and no subtraction. A
+//! R is over 2^35·p, so a sum of dozens of such products is far below R·p and needs one reduction and no subtraction. A
 //! single product may also have one operand below 2^26·p, if the other is below 2p.
+//!
+//! Results are written in place, because the compiler would copy each one that was returned.
 
 use super::{
     lanes::{LIMB_MASK, Lanes},
@@ -9,7 +11,7 @@ use super::{
 };
 
 /// The columns of a product, signed and uncarried. One product adds less than 2^56 to each, either way.
-type Wide<L> = [L; 2 * LIMBS];
+pub type Wide<L> = [L; 2 * LIMBS];
 
 /// The real and imaginary parts of an element of Fp2.
 type Complex<L> = [Limbs<L>; 2];
@@ -22,11 +24,11 @@ macro_rules! part {
 }
 
 #[inline(always)]
-fn add_product<L: Lanes>(wide: &mut Wide<L>, a: &Limbs<L>, b: &Limbs<L>) {
+fn product<L: Lanes>(a: &Limbs<L>, b: &Limbs<L>) -> Wide<L> {
     part!({
-        let mut columns = Columns::new(*wide);
+        let mut columns = Columns::new(zeros());
         each_limb!(i => { each_limb!(j => { columns.add_product(i + j, b[i], a[j]) }) });
-        *wide = columns.all();
+        columns.all()
     })
 }
 
@@ -65,13 +67,13 @@ const fn inverse_of_places(places: usize) -> [u64; LIMBS] {
     value
 }
 
-/// Divides a non-negative value by R, modulo p.
+/// Divides by R, modulo p, a value of at most 2^31·p², which may be negative only if `SIGNED`.
 ///
 /// Montgomery's method clears one column after another, and each waits for a product from the one before. Here the six
 /// lowest are moved up to the seventh all at once, each times the constant that keeps its value modulo p. The seventh is
 /// moved up by one, which adds under p/4 to the result, and only the last is cleared by a multiple of p, which adds under p.
 #[inline(always)]
-fn reduce<L: Lanes>(wide: &Wide<L>) -> Limbs<L> {
+fn reduce<L: Lanes, const SIGNED: bool>(result: &mut Limbs<L>, wide: &Wide<L>) {
     const MOVES: [[u64; LIMBS]; 6] = {
         let (mut moves, mut i) = ([[0; LIMBS]; 6], 0);
         while i < 6 {
@@ -81,8 +83,13 @@ fn reduce<L: Lanes>(wide: &Wide<L>) -> Limbs<L> {
         moves
     };
     const LAST_MOVE: [u64; LIMBS] = inverse_of_places(1);
+    // 2^412·p is over 2^31·p², and adds p/16 to the result.
+    const BIAS: [u64; 2 * LIMBS] = shifted_modulus(412);
     part!({
         let (mut columns, mut moved) = (Columns::new(*wide), zeros::<L, 6>());
+        for at in (LIMBS - 1..2 * LIMBS).filter(|_| SIGNED) {
+            columns.add_constant(at, BIAS[at]);
+        }
         // The products that the last two factors wait for come first, and the others fill the wait.
         each_limb!(i => {
             moved[i] = columns.carry_out(i);
@@ -98,7 +105,6 @@ fn reduce<L: Lanes>(wide: &Wide<L>) -> Limbs<L> {
                 _ => {}
             }
         }; 0 1 2 3 4 5);
-        let mut result = zeros();
         each_limb!(j => {
             if j > 0 {
                 columns.add_product(7 + j, seventh, L::splat(LAST_MOVE[j]));
@@ -107,49 +113,37 @@ fn reduce<L: Lanes>(wide: &Wide<L>) -> Limbs<L> {
             result[j.saturating_sub(1)] = columns.carry_out(7 + j);
         });
         result[LIMBS - 1] = columns.get(2 * LIMBS - 1);
-        result
     })
 }
 
 /// A product in Fp.
 #[inline(always)]
-pub fn real_mul<L: Lanes>(a: &Limbs<L>, b: &Limbs<L>) -> Limbs<L> {
-    outlined!({
-        let mut wide = zeros();
-        add_product(&mut wide, a, b);
-        reduce(&wide)
-    })
+pub fn real_mul<L: Lanes>(result: &mut Limbs<L>, a: &Limbs<L>, b: &Limbs<L>) {
+    outlined!(reduce::<L, false>(result, &product(a, b)))
 }
 
 /// A square in Fp.
 #[inline(always)]
-pub fn real_square<L: Lanes>(a: &Limbs<L>) -> Limbs<L> {
-    outlined!(reduce(&square(a)))
+pub fn real_square<L: Lanes>(result: &mut Limbs<L>, a: &Limbs<L>) {
+    outlined!(reduce::<L, false>(result, &square(a)))
 }
 
-/// The sum of at most 16 products in Fp.
+/// The norm of an element of Fp2, which is the sum of the squares of its parts.
 #[inline(always)]
-pub fn dot<L: Lanes>(terms: &[[&Limbs<L>; 2]]) -> Limbs<L> {
-    outlined!({
-        let mut wide = zeros();
-        for [a, b] in terms {
-            add_product(&mut wide, a, b);
-        }
-        reduce(&wide)
-    })
+pub fn norm<L: Lanes>(result: &mut Limbs<L>, a: &Complex<L>) {
+    outlined!(reduce::<L, false>(result, &add(square(&a[0]), &square(&a[1]))))
 }
 
-/// Karatsuba's start for a product in Fp2, from the products of the real parts and of the imaginary parts. The second
-/// result still lacks the product of the sums.
+/// A product in Fp, not yet reduced.
 #[inline(always)]
-fn karatsuba<L: Lanes>(reals: &Wide<L>, imaginaries: &Wide<L>) -> [Wide<L>; 2] {
-    // 2^412·p exceeds any sum of products, so the real part stays positive. It adds p/16 to the result.
-    const BIAS: [u64; 2 * LIMBS] = shifted_modulus(412);
-    let mut real = sub(*reals, imaginaries);
-    for i in LIMBS - 1..2 * LIMBS {
-        real[i] = real[i].add(L::splat(BIAS[i]));
-    }
-    [real, sub(sub(zeros(), reals), imaginaries)]
+pub fn wide_real_mul<L: Lanes>(a: &Limbs<L>, b: &Limbs<L>) -> Wide<L> {
+    outlined!(product(a, b))
+}
+
+/// Karatsuba's product in Fp2, from those of the real parts, of the imaginary parts, and of the sums of both.
+#[inline(always)]
+fn karatsuba<L: Lanes>(reals: Wide<L>, imaginaries: Wide<L>, sums: Wide<L>) -> [Wide<L>; 2] {
+    [sub(reals, &imaginaries), sub(sub(sums, &reals), &imaginaries)]
 }
 
 #[inline(always)]
@@ -157,38 +151,26 @@ fn sum_of_parts<L: Lanes>([real, imaginary]: &Complex<L>) -> Limbs<L> {
     carry(add(*real, imaginary))
 }
 
-/// The sum of at most 16 products in Fp2.
+/// A product in Fp2, not yet reduced. Its columns are below 2^57 either way.
 #[inline(always)]
-pub fn complex_dot<L: Lanes>(terms: &[[&Complex<L>; 2]]) -> Complex<L> {
+pub fn wide_complex_mul<L: Lanes>(a: &Complex<L>, b: &Complex<L>) -> [Wide<L>; 2] {
     outlined!({
-        // One pass for each kind of product, so that its 16 columns stay in registers.
-        let (mut reals, mut imaginaries) = (zeros(), zeros());
-        for [a, b] in terms {
-            add_product(&mut reals, &a[0], &b[0]);
-        }
-        for [a, b] in terms {
-            add_product(&mut imaginaries, &a[1], &b[1]);
-        }
-        let [real, mut imaginary] = karatsuba(&reals, &imaginaries);
-        let real = reduce(&real);
-        for [a, b] in terms {
-            add_product(&mut imaginary, &sum_of_parts(a), &sum_of_parts(b));
-        }
-        [real, reduce(&imaginary)]
+        let (a_sum, b_sum) = (sum_of_parts(a), sum_of_parts(b));
+        karatsuba(product(&a[0], &b[0]), product(&a[1], &b[1]), product(&a_sum, &b_sum))
     })
 }
 
-/// A square in Fp2.
+/// A square in Fp2, not yet reduced.
 #[inline(always)]
-pub fn complex_square<L: Lanes>(a: &Complex<L>) -> Complex<L> {
+pub fn wide_complex_square<L: Lanes>(a: &Complex<L>) -> [Wide<L>; 2] {
     outlined!({
-        let [real, imaginary] = karatsuba(&square(&a[0]), &square(&a[1]));
-        [reduce(&real), reduce(&add(imaginary, &square(&sum_of_parts(a))))]
+        let sum = sum_of_parts(a);
+        karatsuba(square(&a[0]), square(&a[1]), square(&sum))
     })
 }
 
-/// The norm of an element of Fp2, which is the sum of the squares of its parts.
+/// Reduces a sum of at most 31 unreduced products, with signs.
 #[inline(always)]
-pub fn norm<L: Lanes>(a: &Complex<L>) -> Limbs<L> {
-    outlined!(reduce(&add(square(&a[0]), &square(&a[1]))))
+pub fn reduce_sum<L: Lanes>(result: &mut Limbs<L>, wide: &Wide<L>) {
+    outlined!(reduce::<L, true>(result, wide))
 }

@@ -45,9 +45,6 @@ impl<const D: usize> Point<D> {
     /// The neutral point.
     pub const INFINITY: Self = Self([Element::ZERO; 2]);
 
-    /// Takes the place of an operand that would make a shared inversion divide by zero. It is not on the curve.
-    pub(super) const STAND_IN: Self = Self([Element([[1; 6]; D]); 2]);
-
     /// The x coordinate.
     pub fn x(&self) -> &Element<D> {
         &self.0[0]

@@ -1,6 +1,6 @@
 //! Square roots in Fp and Fp2, and the decompression of points. Half of all verification time is spent here.
 
-use std::sync::LazyLock;
+use std::{mem::swap, sync::LazyLock};
 
 use super::{
     Compressed, Element, Point,
@@ -34,17 +34,18 @@ fn power<L: Lanes>(bases: &[Fp<L>]) -> Vec<Fp<L>> {
     };
     let odd_powers: Vec<Vec<_>> = bases.iter().map(odd_powers).collect();
     let mut results: Vec<_> = odd_powers.iter().map(|powers| powers[WINDOWS[0].1.unwrap_or_default() / 2]).collect();
-    outlined!(for &(squarings, odd) in &WINDOWS[1..] {
+    let mut spares = results.clone();
+    for &(squarings, odd) in &WINDOWS[1..] {
         for _ in 0..squarings {
-            for result in &mut results {
-                *result = result.square();
-            }
+            spares.iter_mut().zip(&results).for_each(|(square, result)| square.set_square(result));
+            swap(&mut results, &mut spares);
         }
-        let Some(odd) = odd else { continue };
-        for (result, powers) in results.iter_mut().zip(&odd_powers) {
-            *result = result.mul(&powers[odd / 2]);
+        if let Some(odd) = odd {
+            let factors = results.iter().zip(&odd_powers);
+            spares.iter_mut().zip(factors).for_each(|(product, (a, powers))| product.set_product(a, &powers[odd / 2]));
+            swap(&mut results, &mut spares);
         }
-    });
+    }
     results
 }
 

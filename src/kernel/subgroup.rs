@@ -2,8 +2,8 @@
 //! endomorphism that multiplies the group by z² (G1) or z (G2) multiplies the point by it too.
 
 use super::{
-    Element, Point, Z,
-    field::{Factor, Field},
+    Point, Z,
+    field::Field,
     lanes::{Lanes, Mask, PerLane},
 };
 
@@ -19,12 +19,12 @@ impl<L: Lanes, const D: usize> Jacobian<L, D> {
     fn double(&mut self) {
         outlined!({
             let (xx, yy) = (self.x.square(), self.y.square());
-            let (m, minus_8yy) = (xx.loose().triple().carry(), (-yy.loose().double().double().double()).carry());
+            let (m, eight_yy) = (xx.loose().triple().carry(), yy.loose().double().double().double().carry());
             self.z = self.y.loose().double().carry().mul(&self.z);
             let (xyy, mm) = (self.x.mul(&yy), m.square());
             let s = xyy.loose().double().double();
             self.x = (&mm - s.double()).reduce();
-            self.y = Factor::dot([[&minus_8yy, &yy], [&m, &(s - &self.x).carry()]]);
+            self.y = (m.wide_mul(&(s - &self.x).carry()) - eight_yy.wide_mul(&yy)).reduce();
         })
     }
 
@@ -37,7 +37,7 @@ impl<L: Lanes, const D: usize> Jacobian<L, D> {
             self.z = self.z.mul(&h);
             let (hhh, v) = (hh.mul(&h), hh.mul(&self.x));
             self.x = (&rr - &hhh - v.loose().double()).reduce();
-            self.y = Factor::dot([[&(-self.y.loose()).carry(), &hhh], [&r, &(&v - &self.x).carry()]]);
+            self.y = (r.wide_mul(&(&v - &self.x).carry()) - self.y.wide_mul(&hhh)).reduce();
         })
     }
 }
@@ -47,8 +47,7 @@ pub fn in_group<L: Lanes, const D: usize>(points: PerLane<&Point<D>>, images: Pe
     let factor = if D == 1 { u128::from(Z).pow(2) } else { Z.into() };
     let [base, image] =
         [points, images].map(|points| [0, 1].map(|at| Field::<L, D>::load(points.map(|point| &point.0[at]))));
-    let one = Field::splat(&Element::small(std::array::from_fn(|part| (part == 0).into())));
-    let mut multiple = Jacobian { x: base[0], y: base[1], z: one };
+    let mut multiple = Jacobian { x: base[0], y: base[1], z: Field::one() };
     for bit in (0..factor.ilog2()).rev() {
         multiple.double();
         if factor >> bit & 1 == 1 {

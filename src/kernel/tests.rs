@@ -11,7 +11,7 @@ use proptest::{
 
 use super::{
     Element,
-    field::{Factor, Field, Fp2},
+    field::{Field, Fp2},
     fp12::Fp12,
     hash::map_to_curve,
     lanes::{LIMB_MASK, Lanes, PerLane, lanes_of},
@@ -94,29 +94,33 @@ fn fields_match_blst<L: Lanes>() {
     fn field<L: Lanes, const D: usize>() {
         check(64, uniform::<_, 3>(uniform8(element::<D>())), |elements| {
             let ([a, b, c], [x, y, z]) = (&elements, elements.map(|lanes| Field::<L, D>::load(lanes.each_ref())));
-            let power_of_two = |power: u32| Element::small([1 << power]);
             lanes_are::<L, _>(x.store(), |i| a[i]);
             lanes_are::<L, _>(x.mul(&y).store(), |i| &a[i] * &b[i]);
             lanes_are::<L, _>((&x - &y).carry().square().store(), |i| (&a[i] - &b[i]).square());
             lanes_are::<L, _>((&x - z.loose().double()).reduce().store(), |i| &a[i] - &(&c[i] + &c[i]));
-            lanes_are::<L, _>(Factor::dot([[&x, &y], [&z, &x]]).store(), |i| &a[i] * &(&b[i] + &c[i]));
-            lanes_are::<L, _>(x.mul_shifted(-y.loose()).store(), |i| (&a[i] * &-&b[i]).scale(&power_of_two(16)));
+            lanes_are::<L, _>((x.wide_mul(&y) - z.wide_mul(&x)).reduce().store(), |i| &a[i] * &(&b[i] - &c[i]));
+            lanes_are::<L, _>(x.mul(&Field::one()).store(), |i| a[i]);
             lanes_are::<L, _>(lanes_of::<L>(x.is_zero()), |i| a[i].is_zero());
             lanes_are::<L, _>(lanes_of::<L>(x.square().equals(&y.square())), |i| a[i].square() == b[i].square());
             lanes_are::<L, _>(Field::select(0b0110_0101, &x, &y).store(), |i| [b[i], a[i]][0b0110_0101 >> i & 1]);
 
             let mut raw = z;
-            raw.load_raw(a.each_ref());
-            lanes_are::<L, _>(raw.store().map(|value| value.scale(&power_of_two(32))), |i| a[i]);
+            raw.set_shifted_product(&x, -y.loose());
+            lanes_are::<L, _>(raw.store(), |i| (&a[i] * &-&b[i]).scale(&Element::small([1 << 16])));
+            lanes_are::<L, _>(lanes_of::<L>(raw.load_raw(a.each_ref())), |i| a[i].is_zero());
+            lanes_are::<L, _>(raw.store().map(|value| value.scale(&Element::small([1 << 32]))), |i| a[i]);
             lanes_are::<L, _>(raw.store_raw(D - 1), |i| a[i].0[D - 1]);
         });
     }
     field::<L, 1>();
     field::<L, 2>();
-    check(16, uniform::<_, 3>(uniform8(element::<2>().prop_filter("zero", |a| !a.is_zero()))), |elements| {
+    check(16, (uniform::<_, 3>(uniform8(element::<2>())), 0..48usize), |(mut elements, zero)| {
+        elements.as_flattened_mut().get_mut(zero).into_iter().for_each(|element| *element = Element::ZERO);
         let mut inverses = elements.map(|lanes| Fp2::<L>::load(lanes.each_ref()));
-        Fp2::invert_all(&mut inverses);
-        inverses.iter().zip(elements).for_each(|(inverse, a)| lanes_are::<L, _>(inverse.store(), |i| a[i].inverse()));
+        for ((zeros, inverse), a) in Fp2::invert_all(&mut inverses).into_iter().zip(&inverses).zip(elements) {
+            lanes_are::<L, _>(inverse.store(), |i| a[i].inverse());
+            lanes_are::<L, _>(lanes_of::<L>(zeros), |i| a[i].is_zero());
+        }
     });
 }
 
@@ -170,18 +174,24 @@ fn extreme_limbs_reduce_and_multiply<L: Lanes>() {
     }
     check(32, uniform::<_, 4>(limbs_of((0, LIMB_MASK as i64), (0, top << 10))), |factors| {
         let ([w, x, y, z], [a, b, c, d]) = (factors.each_ref().map(to_limbs), factors.map(|lanes| lanes.map(meaning)));
-        let sixteen = Element::small([16]);
-        is_reduced(&montgomery::real_mul(&w, &x), from_fn(|i| &a[i] * &b[i]));
-        is_reduced(&montgomery::real_square(&w), from_fn(|i| a[i].square()));
-        is_reduced(&montgomery::dot(&[[&w, &x]; 16]), from_fn(|i| &(&a[i] * &b[i]) * &sixteen));
-        is_reduced(&montgomery::norm(&[w, x]), from_fn(|i| &a[i].square() + &b[i].square()));
+        let mut result = w;
+        montgomery::real_mul(&mut result, &w, &x);
+        is_reduced(&result, from_fn(|i| &a[i] * &b[i]));
+        montgomery::real_square(&mut result, &w);
+        is_reduced(&result, from_fn(|i| a[i].square()));
+        montgomery::norm(&mut result, &[w, x]);
+        is_reduced(&result, from_fn(|i| &a[i].square() + &b[i].square()));
 
         let complex = |real: &Element<1>, imaginary: &Element<1>| Element([real.0[0], imaginary.0[0]]);
-        let products: PerLane<_> = from_fn(|i| (&complex(&a[i], &b[i]) * &complex(&c[i], &d[i])).scale(&sixteen));
+        let products: PerLane<_> = from_fn(|i| &complex(&a[i], &b[i]) * &complex(&c[i], &d[i]));
         let squares: PerLane<_> = from_fn(|i| complex(&a[i], &b[i]).square());
-        let results = [montgomery::complex_dot(&[[&[w, x], &[y, z]]; 16]), montgomery::complex_square(&[w, x])];
-        for (result, expected) in results.iter().zip([products, squares]) {
-            (0..2).for_each(|part| is_reduced(&result[part], expected.map(|value| Element([value.0[part]]))));
+        let wides = [montgomery::wide_complex_mul(&[w, x], &[y, z]), montgomery::wide_complex_square(&[w, x])];
+        for (wide, expected) in wides.iter().zip([products, squares]) {
+            for (part, sign) in [(0, 1), (0, -1), (1, 1), (1, -1)] {
+                let add = if sign > 0 { limbs::add } else { limbs::sub };
+                montgomery::reduce_sum(&mut result, &[&wide[part]; 31].into_iter().fold(limbs::zeros(), add));
+                is_reduced(&result, expected.map(|value| &Element([value.0[part]]) * &Element::small([31 * sign])));
+            }
         }
     });
 }
@@ -230,14 +240,19 @@ fn fp12_matches_blst<L: Lanes>() {
     check(3, (uniform::<_, 2>(values), uniform::<_, 2>(uniform8(element::<2>()))), |([a, b], [linear, cubic])| {
         let (x, y) = (Fp12::<L>::load(a.each_ref()), Fp12::load(b.each_ref()));
         lanes_are::<L, _>(x.mul(&y).store(), |i| a[i] * b[i]);
-        lanes_are::<L, _>(x.square().store(), |i| a[i] * a[i]);
+        let mut square = x;
+        square.square();
+        lanes_are::<L, _>(square.store(), |i| a[i] * a[i]);
         lanes_are::<L, _>(lanes_of::<L>(x.mul(&x.inverse()).is_one()), |_| true);
         lanes_are::<L, _>(lanes_of::<L>(x.is_one()), |_| false);
         lanes_are::<L, _>(final_exponentiation(&x).store(), |i| a[i].final_exp());
 
         let (mut product, zero) = (x, Element::ZERO);
         product.mul_by_line(&Fp2::load(linear.each_ref()), &Fp2::load(cubic.each_ref()));
-        let line = |i: usize| from_powers([Element::small([1, 0]), linear[i], zero, cubic[i], zero, zero]);
+        let line = |i: usize| {
+            let constant = Element::small([1, 0]).scale(&Element::power_of_two(-416));
+            from_powers([constant, &linear[i] + &linear[i], zero, &cubic[i] + &cubic[i], zero, zero])
+        };
         lanes_are::<L, _>(product.store(), |i| a[i] * line(i));
     });
 }

@@ -1,6 +1,6 @@
 //! The operations of the back-end seam, and the sums built on them.
 
-use rand::{Rng, RngExt};
+use rand::{Rng, RngExt, seq::IndexedRandom};
 
 use super::oracle::{self, compress, in_group, on_curve, rng, small_order, sum, times};
 use crate::{
@@ -8,9 +8,10 @@ use crate::{
         BackendChoice, MESSAGE_DST,
         blst_backend::Blst,
         coefficients::{CONDENSE_ABOVE, Coefficient, Halves, Quarters, Weights, draw, scale, weighted_sums},
+        columns::{STRIPE, column_sums},
         decode::{self, SUBSETS_FROM},
         equations::products_are_one,
-        sums::{STRIPE, column_sums},
+        lists::{horner, list_sums},
     },
     kernel::{Backend, Curve, G1, G2, Point},
 };
@@ -19,6 +20,7 @@ on_each_backend!(
     decoding_matches_blst_at_every_length,
     one_small_order_signature_is_found_among_many,
     addition_is_complete,
+    lists_of_any_lengths_match_plain_sums,
     column_sums_match_plain_sums,
     coefficients_scale_by_their_integers,
     hashes_match_blst_but_for_the_cofactor,
@@ -26,6 +28,25 @@ on_each_backend!(
 );
 
 const Z: u64 = 0xd201_0000_0001_0000;
+
+/// A generator that yields these words.
+struct Listed(std::vec::IntoIter<u64>);
+
+impl rand::TryRng for Listed {
+    type Error = std::convert::Infallible;
+
+    fn try_next_u32(&mut self) -> Result<u32, Self::Error> {
+        unreachable!("coefficients and subsets take whole words")
+    }
+
+    fn try_next_u64(&mut self) -> Result<u64, Self::Error> {
+        Ok(self.0.next().unwrap())
+    }
+
+    fn try_fill_bytes(&mut self, _: &mut [u8]) -> Result<(), Self::Error> {
+        unreachable!("coefficients and subsets take whole words")
+    }
+}
 
 /// Good points, each kind of bad encoding, and points of the curve outside the group, shuffled.
 fn encodings<const D: usize>(rng: &mut impl Rng) -> Vec<[[u8; 48]; D]> {
@@ -76,6 +97,18 @@ fn one_small_order_signature_is_found_among_many(choice: BackendChoice) {
     }
 }
 
+/// No choice of neighbouring subsets lets a stray of the least order cancel itself, and none of the 128 is ignored.
+#[test]
+fn each_of_128_random_bits_exposes_a_stray() {
+    let stray = small_order::<2>(&mut rng(7));
+    let exposes = |bits: u128| {
+        let mut rng = Listed(vec![bits as u64, (bits >> 64) as u64].into_iter());
+        Blst.in_group(&decode::random_sums(&Blst, &[stray], &mut rng)).contains(&false)
+    };
+    assert!(!exposes(0));
+    assert!((0..128).all(|place| (1..16).all(|bits: u128| exposes(bits.rotate_left(place)))));
+}
+
 /// Few distinct points, so that sums of them meet equal and opposite ones.
 fn awkward_points<const D: usize>(rng: &mut impl Rng, count: usize) -> Vec<Point<D>> {
     let (a, b, small) = (in_group::<D>(rng), on_curve(rng), small_order(rng));
@@ -88,13 +121,28 @@ fn addition_is_complete(choice: BackendChoice) {
         let points = awkward_points::<D>(&mut rng(3), 200);
         for length in (0..=33).chain([100]) {
             let (left, right) = (&points[length..2 * length], &points[..length]);
-            let (sums, doubles) = (curve.add(left.iter().zip(right).map(Into::into).collect()), curve.double(left));
+            let sums = curve.add(left.iter().zip(right).map(Into::into).collect());
             assert!(sums.into_iter().eq(left.iter().zip(right).map(|(a, b)| sum([a, b]))));
-            assert!(doubles.into_iter().eq(left.iter().map(|a| sum([a, a]))));
+        }
+        for (length, doublings) in [(1, 1), (2, 1), (4, 2), (5, 0), (8, 1)] {
+            let step = |total: Point<D>, next| sum([&times(&total, &[1 << doublings]), next]);
+            let expected = points.chunks(length).map(|chain| chain.iter().fold(Point::INFINITY, step));
+            assert!(horner(curve, &points, length, doublings).into_iter().eq(expected), "{length} points");
         }
     }
     on::<1>(choice.arithmetic().unwrap());
     on::<2>(choice.arithmetic().unwrap());
+}
+
+fn lists_of_any_lengths_match_plain_sums(choice: BackendChoice) {
+    let (curve, mut rng): (&dyn Curve<1>, _) = (choice.arithmetic().unwrap(), rng(6));
+    let mut points = awkward_points::<1>(&mut rng, 40);
+    points.extend((0..360).map(|_| in_group::<1>(&mut rng)));
+    let lengths = (0..70).chain([0, 1, 400, 2, 0, 129, 1]);
+    let lists: Vec<Vec<_>> = lengths.map(|length| points.sample(&mut rng, length).collect()).collect();
+    let expected: Vec<_> = lists.iter().map(|list| sum(list.iter().copied())).collect();
+    assert_eq!(list_sums(curve, lists.clone()), expected);
+    assert_eq!(curve.sums(&lists[60..].iter().map(Vec::as_slice).collect::<Vec<_>>(), 0), expected[60..]);
 }
 
 fn column_sums_match_plain_sums(choice: BackendChoice) {
@@ -103,65 +151,60 @@ fn column_sums_match_plain_sums(choice: BackendChoice) {
         let mut points = awkward_points::<D>(&mut rng, rows);
         let step = in_group(&mut rng);
         (2..rows).step_by(2).for_each(|at| points[at] = sum([&points[at - 2], &step]));
-        let mut sparse = || rng.next_u64() & rng.next_u64() & rng.next_u64();
-        let masks: Vec<Vec<u64>> = vec![(0..rows).map(|_| sparse()).collect(), vec![1 << 63 | 1; rows], vec![0; rows]];
+        // From windows of 2 columns to windows of 32, and stripes with only some of the points.
+        let mut random =
+            |rarity, rows| (0..rows).map(|_| (0..rarity).fold(!0, |all, _| all & rng.next_u64())).collect();
+        let mut masks: Vec<Vec<u64>> = vec![random(3, rows), random(1, rows / 9), random(5, rows), random(4, rows / 2)];
+        masks.extend([vec![1 << 63 | 1; rows / 3], vec![0; rows]]);
         let column = |at: usize| {
             sum(points.iter().zip(&masks[at / STRIPE]).filter(|row| row.1 >> (at % STRIPE) & 1 == 1).map(|row| row.0))
         };
-        let sums = column_sums(curve, &points, masks.len(), |stripe, rows| masks[stripe][rows].to_vec());
-        assert_eq!(sums, (0..masks.len() * STRIPE).map(column).collect::<Vec<_>>(), "{rows} rows");
+        for stripes in [1, masks.len()] {
+            let points: Vec<_> = masks[..stripes].iter().map(|masks| &points[..masks.len()]).collect();
+            let sums = column_sums(curve, &points, |stripe, rows| masks[stripe][rows].to_vec());
+            assert_eq!(sums, (0..stripes * STRIPE).map(column).collect::<Vec<_>>(), "{rows} rows");
+        }
     }
     let pool = rayon::ThreadPoolBuilder::new().num_threads(2).build().unwrap();
     pool.install(|| [0, 1, 70, 4500].map(|rows| on::<1>(choice.arithmetic().unwrap(), rows)));
     on::<2>(choice.arithmetic().unwrap(), 300);
+    // So many rows on one thread that its windows are not all summed together.
+    if choice != BackendChoice::Portable {
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(1).build().unwrap();
+        pool.install(|| on::<1>(choice.arithmetic().unwrap(), 20_000));
+    }
 }
 
 fn coefficients_scale_by_their_integers(choice: BackendChoice) {
-    /// `weights` gives, for each of a digit's four bits, a power of z and a power of two.
-    fn on<W: Weights<D>, const D: usize>(curve: &dyn Curve<D>, weights: [(usize, usize); 4]) {
+    fn on<W: Weights<D>, const D: usize>(curve: &dyn Curve<D>) {
         let mut rng = rng(4);
         let expected = |(point, coefficient): &(Point<D>, Coefficient)| {
+            // What each power of z is multiplied by.
             let mut integers = [0u64; 4];
             for bit in (0..64).filter(|bit| coefficient.get() >> bit & 1 == 1) {
-                integers[weights[bit % 4].0] += 1 << (bit / 4 * W::DOUBLINGS + weights[bit % 4].1);
+                integers[bit % W::PARTS * 4 / W::PARTS] += 1 << (bit / W::PARTS);
             }
             let horner =
                 |total, integer: &u64| sum([&times(&total, &Z.to_be_bytes()), &times(point, &integer.to_be_bytes())]);
             integers.iter().rfold(Point::INFINITY, horner)
         };
-        let mut terms: Vec<_> = (0..CONDENSE_ABOVE + 9).map(|_| (in_group::<D>(&mut rng), draw(&mut rng))).collect();
+        let mut terms: Vec<_> = (0..140).map(|_| (in_group::<D>(&mut rng), draw(&mut rng))).collect();
         (terms[0].1, terms[1].1, terms[2].0) = (Coefficient::MIN, Coefficient::MAX, Point::INFINITY);
         (terms[3], terms[4]) = (terms[5], (-&terms[5].0, terms[5].1));
         let products = scale::<W, D>(curve, &terms);
         assert!(products.iter().copied().take(20).eq(terms.iter().take(20).map(expected)));
-        let ranges = [3..5, 0..terms.len(), 0..0, 1..2, 3..20];
+        let ranges = [3..5, 0..terms.len(), 0..0, 1..2, 3..20, 0..CONDENSE_ABOVE, 0..CONDENSE_ABOVE + 1];
         let sums = weighted_sums::<W, D>(curve, &ranges.clone().map(|range| &terms[range]));
         assert_eq!(sums, ranges.map(|range| sum(&products[range])));
     }
-    let (backend, halves) = (choice.arithmetic().unwrap(), [(0, 0), (0, 1), (2, 0), (2, 1)]);
-    on::<Halves, 1>(backend, halves);
-    on::<Halves, 2>(backend, halves);
-    on::<Quarters, 2>(backend, [(0, 0), (1, 0), (2, 0), (3, 0)]);
+    let backend = choice.arithmetic().unwrap();
+    on::<Halves, 1>(backend);
+    on::<Halves, 2>(backend);
+    on::<Quarters, 2>(backend);
 }
 
 #[test]
 fn a_zero_coefficient_is_drawn_again() {
-    struct Listed(std::vec::IntoIter<u64>);
-    impl rand::TryRng for Listed {
-        type Error = std::convert::Infallible;
-
-        fn try_next_u32(&mut self) -> Result<u32, Self::Error> {
-            unreachable!("a coefficient takes 64 bits")
-        }
-
-        fn try_next_u64(&mut self) -> Result<u64, Self::Error> {
-            Ok(self.0.next().unwrap())
-        }
-
-        fn try_fill_bytes(&mut self, _: &mut [u8]) -> Result<(), Self::Error> {
-            unreachable!("a coefficient takes 64 bits")
-        }
-    }
     assert_eq!(draw(&mut Listed(vec![0, 0, 1 << 63].into_iter())).get(), 1 << 63);
 }
 

@@ -20,7 +20,7 @@ pub fn rng(seed: u64) -> ChaCha20Rng {
 macro_rules! with_blst {
     (|$jacobian:ident, $add:ident, $to_affine:ident, $compress:ident| $body:expr) => {
         // SAFETY: `Point<D>` is laid out as blst's affine point, and every pointer is to a live value of its type.
-        #[allow(unused_variables)]
+        #[allow(unused_variables, reason = "each caller needs only some of the names")]
         unsafe {
             if D == 1 {
                 let ($jacobian, $add) = (blst_p1::default(), blst_p1_add_or_double_affine);

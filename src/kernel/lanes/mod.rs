@@ -115,6 +115,18 @@ pub fn spread<T>(items: &[T]) -> PerLane<&T> {
     std::array::from_fn(|lane| items.get(lane).unwrap_or(&items[0]))
 }
 
+/// Starts to bring a value into the cache.
+#[inline(always)]
+#[cfg_attr(not(target_arch = "x86_64"), allow(unused_variables))]
+pub fn prefetch<T>(value: &T) {
+    #[cfg(target_arch = "x86_64")]
+    for offset in (0..size_of::<T>()).step_by(64).chain([size_of::<T>() - 1]) {
+        use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
+        // SAFETY: every x86-64 CPU has this instruction, and it neither faults nor changes anything.
+        unsafe { _mm_prefetch::<_MM_HINT_T1>(std::ptr::from_ref(value).cast::<i8>().wrapping_add(offset)) };
+    }
+}
+
 /// Whether each lane is in the mask.
 pub fn lanes_of<L: Lanes>(mask: Mask) -> impl Iterator<Item = bool> {
     (0..L::WIDTH).map(move |lane| mask >> lane & 1 == 1)

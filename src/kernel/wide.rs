@@ -1,0 +1,86 @@
+//! Products that have not been reduced. A reduction costs as much as a product, so a sum of products takes only one.
+
+use std::ops::{Add, Sub};
+
+use super::{
+    field::{Factor, Field, parts},
+    lanes::Lanes,
+    limbs::{self, LIMBS},
+    montgomery,
+};
+
+/// A sum of at most 31 products of factors, with signs.
+#[derive(Clone, Copy)]
+pub struct Wide<L, const D: usize>([montgomery::Wide<L>; D]);
+
+impl<L: Lanes, const D: usize> Factor<L, D> {
+    #[inline(always)]
+    pub fn wide_mul(&self, other: &Self) -> Wide<L, D> {
+        let [a, b] = [self.limbs(), other.limbs()];
+        Wide(if D == 1 {
+            *parts(&[montgomery::wide_real_mul(&a[0], &b[0])])
+        } else {
+            *parts(&montgomery::wide_complex_mul(parts(a), parts(b)))
+        })
+    }
+
+    /// The square of an element of Fp2.
+    #[inline(always)]
+    pub fn wide_square(&self) -> Wide<L, D> {
+        Wide(*parts(&montgomery::wide_complex_square(parts(self.limbs()))))
+    }
+}
+
+impl<L: Lanes, const D: usize> Wide<L, D> {
+    #[inline(always)]
+    pub fn reduce_into(&self, result: &mut Field<L, D>) {
+        for at in 0..D {
+            montgomery::reduce_sum(&mut result.limbs_mut()[at], &self.0[at]);
+        }
+    }
+
+    #[inline(always)]
+    pub fn reduce(&self) -> Field<L, D> {
+        let mut result = Field::zero();
+        self.reduce_into(&mut result);
+        result
+    }
+
+    /// Adds `value` over R = 2^416, which takes no product.
+    #[inline(always)]
+    pub fn plus_over_radix(mut self, value: &Field<L, D>) -> Self {
+        for at in 0..D {
+            for i in 0..LIMBS {
+                self.0[at][i] = self.0[at][i].add(value.limbs()[at][i]);
+            }
+        }
+        self
+    }
+}
+
+impl<L: Lanes> Wide<L, 2> {
+    /// The product with ξ = 1 + i, which counts as twice as many terms.
+    #[inline(always)]
+    pub fn times_xi(self) -> Self {
+        Self(limbs::times_xi(self.0))
+    }
+}
+
+macro_rules! operator {
+    ($trait:ident, $method:ident) => {
+        impl<L: Lanes, const D: usize> $trait for Wide<L, D> {
+            type Output = Self;
+
+            #[inline(always)]
+            fn $method(mut self, other: Self) -> Self {
+                for at in 0..D {
+                    self.0[at] = limbs::$method(self.0[at], &other.0[at]);
+                }
+                self
+            }
+        }
+    };
+}
+
+operator!(Add, add);
+operator!(Sub, sub);
