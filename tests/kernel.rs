@@ -1,9 +1,6 @@
 //! Checks of the arithmetic that no certificate shows, because another check hides them.
 
-use quorate::{
-    bls::BackendChoice,
-    kernel::Curve,
-};
+use quorate::{bls::BackendChoice, kernel::Curve};
 
 /// The test of the subgroup would refuse these too, but sums of many points are taken before it.
 #[test]

@@ -20,6 +20,9 @@ pub const STRIPE: usize = u64::BITS as usize;
 /// Fewer rows than this are not worth splitting between threads.
 const LEAST_BLOCK: usize = 2048;
 
+/// More rows than this are split, which bounds a thread's memory.
+const GREATEST_BLOCK: usize = 1 << 20;
+
 /// Windows are summed together until they have this many rows, to share their inversions.
 const ROWS_TOGETHER: usize = 1 << 16;
 
@@ -35,7 +38,7 @@ pub fn column_sums<const D: usize>(
     let is_even =
         |blocks: &usize| (blocks * stripes.len()).is_multiple_of(threads) || blocks * stripes.len() >= 8 * threads;
     let wanted = stripes.len().max(1) * (1..threads).find(is_even).unwrap_or(threads);
-    let block = rows.div_ceil(wanted).max(LEAST_BLOCK).next_multiple_of(STRIPE);
+    let block = rows.div_ceil(wanted).clamp(LEAST_BLOCK, GREATEST_BLOCK).next_multiple_of(STRIPE);
     let blocks_of =
         |stripe: usize| stripes[stripe].chunks(block).enumerate().map(move |(at, points)| (stripe, at * block, points));
     let blocks: Vec<_> = (0..stripes.len()).flat_map(blocks_of).collect();
@@ -62,15 +65,22 @@ pub fn column_sums<const D: usize>(
     list_sums(curve, stripes.flat_map(|blocks| (0..STRIPE).map(move |at| blocks.iter().map(move |sums| &sums[at]))))
 }
 
-/// How many windows a stripe is cut into at first. Wider ones take fewer additions, until so few rows have the same
-/// bits that little is shared: that is once a window's entropy comes within a few bits of the rows' number.
+/// The best width for the first windows, if this share of the bits is set. Wider ones take fewer additions, until so
+/// few rows have the same bits that little is shared: that is once their entropy comes within a few bits of the rows'.
+fn best_width(rows: f64, density: f64) -> f64 {
+    let entropy = -(density * density.log2() + (1.0 - density) * (1.0 - density).log2());
+    ((rows.log2() - 3.5).max(1.0) / entropy).clamp(2.0, 32.0)
+}
+
+/// About how many additions one bit takes, in columns of this many rows.
+pub fn additions(rows: f64, density: f64) -> f64 {
+    (0.75 * density).min(1.1 / best_width(rows, density))
+}
+
 fn window_count(masks: &[u64]) -> usize {
     let sample = &masks[..masks.len().min(1024)];
     let ones = sample.iter().map(|mask| f64::from(mask.count_ones())).sum::<f64>();
-    let density = (ones + 1.0) / (STRIPE * sample.len() + 2) as f64;
-    let entropy = -(density * density.log2() + (1.0 - density) * (1.0 - density).log2());
-    let width = ((masks.len() as f64).log2() - 3.5).max(1.0) / entropy;
-    ((STRIPE as f64 / width).round() as usize).clamp(2, STRIPE / 2)
+    (STRIPE as f64 / best_width(masks.len() as f64, (ones + 1.0) / (STRIPE * sample.len() + 2) as f64)).round() as usize
 }
 
 /// Cuts columns into about even parts. Where it can, it cuts between pairs: the two columns of one certificate have no

@@ -1,19 +1,21 @@
 //! Chooses the method and group size with the least expected cost. The choice never changes a verdict.
 //!
-//! Costs are multiplications in Fp, counted from the kernel's formulas. blst's are in much the same proportions.
+//! Costs are microseconds on the AVX2 lanes. The other back ends' are in much the same proportions.
 
-use super::{coefficients::CONDENSE_ABOVE, columns::STRIPE, equations::Method};
+use super::{
+    coefficients::CONDENSE_ABOVE,
+    columns::{STRIPE, additions},
+    equations::Method,
+};
 
 /// One pair's share of a Miller loop.
-const PAIR: f64 = 4900.0;
+const PAIR: f64 = 130.0;
 /// A group's own squarings, final exponentiation, and the pair for its signatures.
-const GROUP: f64 = 14_800.0 + PAIR;
+const GROUP: f64 = 350.0 + PAIR;
 /// An addition in G1 and in G2, with its bookkeeping.
-const ADD: [f64; 2] = [7.5, 16.0];
-/// The share of a subset sum's additions that is left when many subsets share theirs.
-const UNSHARED: f64 = 0.55;
-/// Multiplying by a coefficient: in G1, in G2, and in G2 with four endomorphisms.
-const SCALE: [f64; 3] = [420.0, 900.0, 650.0];
+const ADD: [f64; 2] = [0.24, 0.52];
+/// The additions and doublings that multiply by a coefficient: in halves, and in quarters.
+const SCALE: [f64; 2] = [58.0, 44.0];
 
 /// What the cost of testing some claims depends on.
 #[derive(Clone, Copy, Debug)]
@@ -49,22 +51,25 @@ impl Plan {
 impl Shape {
     /// The cost a claim of one test in groups of `size`.
     fn cost(&self, method: Method, size: usize) -> f64 {
-        let size = size as f64;
-        let key_sums = if self.has_key_sums { 0.0 } else { self.listed_keys * UNSHARED * ADD[0] };
-        let weighted = |terms: f64, scale: f64, add: f64| {
-            if terms > CONDENSE_ABOVE as f64 { 9.0 * add + STRIPE as f64 * scale / terms } else { scale }
+        let (size, table) = (size as f64, self.validators as f64 / self.tables as f64);
+        // A claim has two columns of key sums, or two rows of sums of hashes.
+        let listed = |rows: f64| 2.0 * table * additions(rows, self.listed_keys / (2.0 * table));
+        let key_sums = if self.has_key_sums { 0.0 } else { listed(table) * ADD[0] };
+        let weighted = |terms: f64, scale: f64| match terms > CONDENSE_ABOVE as f64 {
+            true => STRIPE as f64 * (additions(terms, 0.5) + 2.0 / terms),
+            false => scale,
         };
         let work = match method {
             Method::Alone => key_sums + self.parts * PAIR,
             Method::ByMessage => {
                 let pairs = self.messages.max(self.parts / size);
-                let keys = self.parts * weighted(self.parts / pairs, SCALE[0], ADD[0]);
-                key_sums + pairs * PAIR + keys + weighted(size, SCALE[1], ADD[1])
+                let keys = self.parts * weighted(self.parts / pairs, SCALE[0]) * ADD[0];
+                key_sums + pairs * PAIR + keys + weighted(size, SCALE[0]) * ADD[1]
             }
             Method::ByValidator => {
                 let pairs = self.validators as f64 / (self.claims as f64).min(size * self.tables as f64);
-                let hashes = self.parts * SCALE[2] + self.listed_keys * UNSHARED * ADD[1];
-                hashes + pairs * PAIR + weighted(size, SCALE[2], ADD[1])
+                let hashes = self.parts * SCALE[1] + listed(self.parts * table / pairs);
+                pairs * PAIR + (hashes + weighted(size, SCALE[1])) * ADD[1]
             }
         };
         work + GROUP / size

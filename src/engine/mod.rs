@@ -78,7 +78,8 @@ impl Engine {
     /// less a certificate, up to [`Engine::batch_limit`].
     pub fn verify<I: Input>(&self, sets: &Sets, inputs: &[I]) -> Vec<Outcome> {
         // Even batches, of up to one and a half times the limit, so that none is left small.
-        let count = (inputs.len() + self.batch_limit(sets) / 2) / self.batch_limit(sets);
+        let limit = self.batch_limit(sets);
+        let count = (inputs.len() + limit / 2) / limit;
         if count <= 1 {
             return self.verify_batch(sets, inputs);
         }

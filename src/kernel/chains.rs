@@ -64,23 +64,24 @@ pub fn scalar_sums<const D: usize>(chains: &[Chain<D>], doublings: usize) -> Vec
 ///
 /// The few chains that meet two equal or opposite points are summed again by [`scalar_sums`].
 pub fn lane_sums<L: Lanes, const D: usize>(chains: &[Chain<D>], doublings: usize) -> Vec<Point<D>> {
-    // One point for each lane, with a vector to spare so that every vector can be read at the greatest width.
+    // The points of one step, with a vector to spare so that the last can be read at the greatest width. Asking for
+    // them all before reading any lets their cache misses overlap.
     let column = |step: usize, live: usize| {
         let mut points = vec![&Point::INFINITY; live + 2 * MAX_WIDTH];
         points.iter_mut().zip(&chains[..live]).for_each(|(point, chain)| *point = term(chain, step));
+        points.iter().for_each(|point| prefetch(*point));
         points
     };
-    let vectors = chains.len().div_ceil(L::WIDTH);
-    let [mut sums, mut terms] = [(); 2].map(|()| vec![RawPoint::<L, D>::zero(); vectors]);
-    let (first, mut next) = (column(0, chains.len()), column(1, chains.len()));
-    first.iter().chain(&next).for_each(|point| prefetch(*point));
     let lanes = |points: &[_], at: usize| *points[at * L::WIDTH..].first_chunk().expect("there is a vector to spare");
+    let [mut sums, mut terms] = [(); 2].map(|()| vec![RawPoint::<L, D>::zero(); chains.len().div_ceil(L::WIDTH)]);
+    let first = column(0, chains.len());
     let mut at_infinity: Vec<_> = sums.iter_mut().enumerate().map(|(at, sum)| sum.load(lanes(&first, at))).collect();
-    let mut spoilt: Vec<Mask> = vec![0; vectors];
+    let mut spoilt: Vec<Mask> = vec![0; sums.len()];
     let mut spoil = |vertical: Vec<Mask>| spoilt.iter_mut().zip(vertical).for_each(|(all, new)| *all |= new);
     for (step, live) in steps(chains) {
         // Infinity is all zeros, which the tangent's formulas leave as they are.
         (0..doublings).for_each(|_| spoil(follow(&mut sums, None, &at_infinity, &mut |_| ())));
+        let next = column(step, live);
         // Where either point is infinity, the term becomes the result.
         let load = |(at, term): (usize, &mut RawPoint<L, D>)| {
             let is_missing = term.load(lanes(&next, at));
@@ -90,9 +91,7 @@ pub fn lane_sums<L: Lanes, const D: usize>(chains: &[Chain<D>], doublings: usize
             idle
         };
         let idle: Vec<_> = terms[..live.div_ceil(L::WIDTH)].iter_mut().enumerate().map(load).collect();
-        next = column(step + 1, live);
-        let fetch = |at| next[at * L::WIDTH..][..L::WIDTH].iter().for_each(|point| prefetch(*point));
-        spoil(follow(&mut sums[..idle.len()], Some(&terms), &idle, &mut |line| fetch(line.at)));
+        spoil(follow(&mut sums[..idle.len()], Some(&terms), &idle, &mut |_| ()));
         sums.iter_mut().zip(&terms).zip(idle).for_each(|((sum, term), idle)| sum.copy_lanes(idle, term));
     }
 

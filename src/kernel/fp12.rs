@@ -103,10 +103,12 @@ impl<L: Lanes> Fp12<L> {
         outlined!({
             let line = [(b + b).carry(), (c + c).carry(), (b + c).carry(), (b - c).carry()];
             let [e0, o0, e1, o1, e2, o2] = &self.0;
-            let (evens, odds) = (times_line([e0, e1, e2], &line), times_line([o0, o1, o2], &line));
-            let wrapped = odds[2].times_xi();
-            for (f, product) in self.0.iter_mut().zip([&wrapped, &evens[0], &odds[0], &evens[1], &odds[1], &evens[2]]) {
-                product.plus_over_radix(f).reduce_into(f);
+            let (mut evens, mut odds) = (times_line([e0, e1, e2], &line), times_line([o0, o1, o2], &line));
+            odds[2] = odds[2].times_xi();
+            for (k, coefficient) in self.0.iter_mut().enumerate() {
+                let product = if k % 2 == 1 { &mut evens[k / 2] } else { &mut odds[(k / 2 + 2) % 3] };
+                product.add_over_radix(coefficient);
+                product.reduce_into(coefficient);
             }
         })
     }
@@ -134,23 +136,28 @@ impl<L: Lanes> Fp12<L> {
     /// Squares a value of the cyclotomic subgroup (Granger and Scott, ePrint 2009/565). With s = w³, and A, B and C in
     /// Fp2\[s\], (A + Bw + Cw²)² = (3A² − 2Ā) + (3sC² + 2B̄)w + (3B² − 2C̄)w².
     pub fn cyclotomic_square(&mut self) {
-        /// (a + bs)², as its two coefficients.
+        /// Writes the two coefficients of (a + bs)².
         #[inline(always)]
-        fn fp4_square<L: Lanes>(a: &Fp2<L>, b: &Fp2<L>) -> [Fp2<L>; 2] {
+        fn fp4_square<L: Lanes>([real, linear]: &mut [Fp2<L>; 2], a: &Fp2<L>, b: &Fp2<L>) {
             outlined!({
                 let (aa, bb, both) = (a.wide_square(), b.wide_square(), (a + b).carry().wide_square());
-                [(aa + bb.times_xi()).reduce(), (both - aa - bb).reduce()]
+                (aa + bb.times_xi()).reduce_into(real);
+                (both - aa - bb).reduce_into(linear);
             })
         }
         let [f0, f1, f2, f3, f4, f5] = &mut self.0;
         outlined!({
-            let (a, b, c) = (fp4_square(f0, f3), fp4_square(f1, f4), fp4_square(f2, f5));
+            let (mut a, mut b, mut c) = ([Fp2::zero(); 2], [Fp2::zero(); 2], [Fp2::zero(); 2]);
+            fp4_square(&mut a, f0, f3);
+            fp4_square(&mut b, f1, f4);
+            fp4_square(&mut c, f2, f5);
             for (f, square) in [(f0, &a[0]), (f2, &b[0]), (f4, &c[0])] {
                 *f = (square.loose().triple() - f.loose().double()).reduce();
             }
-            for (f, square) in [(f3, a[1].loose()), (f5, b[1].loose()), (f1, c[1].loose().times_xi())] {
-                *f = (square.triple() + f.loose().double()).reduce();
+            for (f, square) in [(f3, &a[1]), (f5, &b[1])] {
+                *f = (square.loose().triple() + f.loose().double()).reduce();
             }
+            *f1 = (c[1].loose().times_xi().triple() + f1.loose().double()).reduce();
         })
     }
 }

@@ -23,8 +23,9 @@ macro_rules! part {
     };
 }
 
+/// A product in Fp, not yet reduced.
 #[inline(always)]
-fn product<L: Lanes>(a: &Limbs<L>, b: &Limbs<L>) -> Wide<L> {
+pub fn product<L: Lanes>(a: &Limbs<L>, b: &Limbs<L>) -> Wide<L> {
     part!({
         let mut columns = Columns::new(zeros());
         each_limb!(i => { each_limb!(j => { columns.add_product(i + j, b[i], a[j]) }) });
@@ -134,16 +135,10 @@ pub fn norm<L: Lanes>(result: &mut Limbs<L>, a: &Complex<L>) {
     outlined!(reduce::<L, false>(result, &add(square(&a[0]), &square(&a[1]))))
 }
 
-/// A product in Fp, not yet reduced.
-#[inline(always)]
-pub fn wide_real_mul<L: Lanes>(a: &Limbs<L>, b: &Limbs<L>) -> Wide<L> {
-    outlined!(product(a, b))
-}
-
 /// Karatsuba's product in Fp2, from those of the real parts, of the imaginary parts, and of the sums of both.
 #[inline(always)]
-fn karatsuba<L: Lanes>(reals: Wide<L>, imaginaries: Wide<L>, sums: Wide<L>) -> [Wide<L>; 2] {
-    [sub(reals, &imaginaries), sub(sub(sums, &reals), &imaginaries)]
+fn karatsuba<L: Lanes>(reals: &Wide<L>, imaginaries: &Wide<L>, sums: &Wide<L>) -> [Wide<L>; 2] {
+    [sub(*reals, imaginaries), sub(sub(*sums, reals), imaginaries)]
 }
 
 #[inline(always)]
@@ -153,20 +148,16 @@ fn sum_of_parts<L: Lanes>([real, imaginary]: &Complex<L>) -> Limbs<L> {
 
 /// A product in Fp2, not yet reduced. Its columns are below 2^57 either way.
 #[inline(always)]
-pub fn wide_complex_mul<L: Lanes>(a: &Complex<L>, b: &Complex<L>) -> [Wide<L>; 2] {
-    outlined!({
-        let (a_sum, b_sum) = (sum_of_parts(a), sum_of_parts(b));
-        karatsuba(product(&a[0], &b[0]), product(&a[1], &b[1]), product(&a_sum, &b_sum))
-    })
+pub fn complex_product<L: Lanes>(a: &Complex<L>, b: &Complex<L>) -> [Wide<L>; 2] {
+    let sums = product(&sum_of_parts(a), &sum_of_parts(b));
+    karatsuba(&product(&a[0], &b[0]), &product(&a[1], &b[1]), &sums)
 }
 
 /// A square in Fp2, not yet reduced.
 #[inline(always)]
-pub fn wide_complex_square<L: Lanes>(a: &Complex<L>) -> [Wide<L>; 2] {
-    outlined!({
-        let sum = sum_of_parts(a);
-        karatsuba(square(&a[0]), square(&a[1]), square(&sum))
-    })
+pub fn complex_square<L: Lanes>(a: &Complex<L>) -> [Wide<L>; 2] {
+    let sum = square(&sum_of_parts(a));
+    karatsuba(&square(&a[0]), &square(&a[1]), &sum)
 }
 
 /// Reduces a sum of at most 31 unreduced products, with signs.

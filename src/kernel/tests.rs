@@ -185,7 +185,7 @@ fn extreme_limbs_reduce_and_multiply<L: Lanes>() {
         let complex = |real: &Element<1>, imaginary: &Element<1>| Element([real.0[0], imaginary.0[0]]);
         let products: PerLane<_> = from_fn(|i| &complex(&a[i], &b[i]) * &complex(&c[i], &d[i]));
         let squares: PerLane<_> = from_fn(|i| complex(&a[i], &b[i]).square());
-        let wides = [montgomery::wide_complex_mul(&[w, x], &[y, z]), montgomery::wide_complex_square(&[w, x])];
+        let wides = [montgomery::complex_product(&[w, x], &[y, z]), montgomery::complex_square(&[w, x])];
         for (wide, expected) in wides.iter().zip([products, squares]) {
             for (part, sign) in [(0, 1), (0, -1), (1, 1), (1, -1)] {
                 let add = if sign > 0 { limbs::add } else { limbs::sub };

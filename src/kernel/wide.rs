@@ -17,17 +17,17 @@ impl<L: Lanes, const D: usize> Factor<L, D> {
     #[inline(always)]
     pub fn wide_mul(&self, other: &Self) -> Wide<L, D> {
         let [a, b] = [self.limbs(), other.limbs()];
-        Wide(if D == 1 {
-            *parts(&[montgomery::wide_real_mul(&a[0], &b[0])])
+        outlined!(Wide(if D == 1 {
+            *parts(&[montgomery::product(&a[0], &b[0])])
         } else {
-            *parts(&montgomery::wide_complex_mul(parts(a), parts(b)))
-        })
+            *parts(&montgomery::complex_product(parts(a), parts(b)))
+        }))
     }
 
     /// The square of an element of Fp2.
     #[inline(always)]
     pub fn wide_square(&self) -> Wide<L, D> {
-        Wide(*parts(&montgomery::wide_complex_square(parts(self.limbs()))))
+        outlined!(Wide(*parts(&montgomery::complex_square(parts(self.limbs())))))
     }
 }
 
@@ -48,13 +48,12 @@ impl<L: Lanes, const D: usize> Wide<L, D> {
 
     /// Adds `value` over R = 2^416, which takes no product.
     #[inline(always)]
-    pub fn plus_over_radix(mut self, value: &Field<L, D>) -> Self {
+    pub fn add_over_radix(&mut self, value: &Field<L, D>) {
         for at in 0..D {
             for i in 0..LIMBS {
                 self.0[at][i] = self.0[at][i].add(value.limbs()[at][i]);
             }
         }
-        self
     }
 }
 

@@ -212,29 +212,33 @@ impl Membership {
 
     /// The weight of a subset of this set.
     pub fn weigh(&self, members: &Members) -> u64 {
-        if members.len() <= self.len() / 2 {
-            members.iter().map(|index| self.weights[index]).sum()
-        } else {
-            self.thresholds.total - self.weigh_absent(members.words().iter().copied())
+        // A mask for each weight takes no branch, and the compiler turns it into vector instructions.
+        const MASKS: [[u64; 4]; 16] = {
+            let (mut masks, mut at) = ([[0; 4]; 16], 0);
+            while at < 64 {
+                masks[at / 4][at % 4] = (((at / 4) >> (at % 4)) as u64 & 1).wrapping_neg();
+                at += 1;
+            }
+            masks
+        };
+        if let Some(indices) = members.sparse() {
+            return indices.iter().map(|&index| self.weights[index as usize]).sum();
         }
-    }
-
-    fn weigh_absent(&self, words: impl Iterator<Item = u64>) -> u64 {
-        let absent = |(word, weights): (u64, &[u64])| ones(!word).map_while(|bit| weights.get(bit)).sum::<u64>();
-        words.zip(self.weights.chunks(64)).map(absent).sum()
+        let (words, (whole, rest), mut sums) = (members.words(), self.weights.as_chunks::<64>(), [0; 4]);
+        for (word, weights) in words.iter().zip(whole) {
+            for (place, weights) in weights.as_chunks::<4>().0.iter().enumerate() {
+                let masks = &MASKS[(word >> (4 * place)) as usize & 15];
+                (0..4).for_each(|at| sums[at] += weights[at] & masks[at]);
+            }
+        }
+        let last = words[whole.len()..].iter().flat_map(|&word| ones(word)).map(|bit| rest[bit]);
+        sums.into_iter().chain(last).sum()
     }
 
     /// Closure and frontier of two disjoint subsets.
     pub fn tally(&self, observers: &Members, relays: &Members) -> Tally {
-        let relayed = self.weigh(relays);
-        // In a certificate near quorum the absentees are far fewer than the observers.
-        let frontier = if relays.sparse().is_none() && observers.len() > self.len() / 2 {
-            let (observers, relays) = (observers.words(), relays.words());
-            self.thresholds.total - self.weigh_absent(observers.iter().zip(relays.iter()).map(|(a, b)| a | b))
-        } else {
-            self.weigh(observers) + relayed
-        };
-        Tally { closure: frontier - relayed, frontier }
+        let closure = self.weigh(observers);
+        Tally { closure, frontier: closure + self.weigh(relays) }
     }
 
     /// The verdict of an authentic certificate with this weight behind it.
