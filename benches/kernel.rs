@@ -57,7 +57,7 @@ fn stages(criterion: &mut Criterion) {
     let strands: Vec<_> = pairs.chunks(VALUES / 8).collect();
     stage(criterion, "Miller loop", VALUES, |backend| backend.miller_loops(&strands));
     let products = BackendChoice::Blst.arithmetic().unwrap().miller_loops(&strands);
-    stage(criterion, "final exponentiation", products.len(), |backend| backend.are_one(&products));
+    stage(criterion, "final exponentiation", products.len(), |backend| backend.final_exponentiations(&products));
 }
 
 criterion_group!(benches, stages);

@@ -43,7 +43,7 @@ fn signatures(ours: &dyn Backend, bytes: &[u8]) {
     let equation = |(hash, signature): (_, Option<_>)| [(key, hash), (-&ours.generator(), signature.unwrap())];
     let equations: Vec<_> = ours.hash(&messages, MESSAGE_DST).into_iter().zip(signatures).map(equation).collect();
     let products = ours.miller_loops(&equations.iter().map(|pairs| &pairs[..]).collect::<Vec<_>>());
-    assert_eq!(ours.are_one(&products), honest);
+    assert!(ours.final_exponentiations(&products).iter().map(|value| *value == Default::default()).eq(honest));
 }
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {

@@ -62,7 +62,7 @@ impl Backend for Blst {
         products.iter().map(product).collect()
     }
 
-    fn are_one(&self, products: &[blst_fp12]) -> Vec<bool> {
-        products.iter().map(|product| product.final_exp() == blst_fp12::default()).collect()
+    fn final_exponentiations(&self, products: &[blst_fp12]) -> Vec<blst_fp12> {
+        products.iter().map(blst_fp12::final_exp).collect()
     }
 }

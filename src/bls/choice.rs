@@ -115,10 +115,10 @@ fn agrees_with_blst(backend: &dyn Backend) -> bool {
         signatures.iter().flat_map(|&point| Signature::from_checked(point).to_bytes()).collect();
     let (hashes, generator) = (backend.hash(&messages, MESSAGE_DST), -&backend.generator());
     let products: [_; 8] = std::array::from_fn(|at| [(keys[at], hashes[at.min(3)]), (generator, signatures[at])]);
-    let holding = backend.are_one(&backend.miller_loops(&products.each_ref().map(|pairs| &pairs[..])));
+    let values = backend.final_exponentiations(&backend.miller_loops(&products.each_ref().map(|pairs| &pairs[..])));
     agrees::<1>(backend, &keys, &key_bytes)
         && agrees::<2>(backend, &signatures, &signature_bytes)
-        && holding.into_iter().eq((0..8).map(|at| at >= 3))
+        && values.iter().map(|value| *value == Default::default()).eq((0..8).map(|at| at >= 3))
 }
 
 #[cfg(test)]

@@ -50,6 +50,14 @@ pub struct Halves;
 /// a + b·z + c·z² + d·z³ with a to d of 16 bits: half the doublings, but only for G2.
 pub struct Quarters;
 
+impl Halves {
+    /// The coefficient that stands for this integer, which must not be zero.
+    pub fn integer(value: u32) -> Coefficient {
+        let bits = (0..u32::BITS).map(|bit| u64::from(value >> bit & 1) << (2 * bit)).sum();
+        Coefficient::new(bits).expect("a coefficient is not zero")
+    }
+}
+
 impl<const D: usize> Weights<D> for Halves {
     const PARTS: usize = 2;
 
@@ -122,8 +130,14 @@ fn condensed_sums<W: Weights<D>, const D: usize>(
         let points: Vec<Vec<_>> = lists.iter().map(|terms| terms.iter().map(|(point, _)| *point).collect()).collect();
         let masks = |list: usize, rows: Range<usize>| lists[list][rows].iter().map(|term| term.1.get()).collect();
         let by_bit = column_sums(curve, &points.iter().map(Vec::as_slice).collect::<Vec<_>>(), masks);
-        let of_part = |part| by_bit.chunks(STRIPE).flat_map(move |sums| sums[part..].iter().step_by(W::PARTS).rev());
-        let parts = horner(curve, (0..W::PARTS).flat_map(of_part), STRIPE / W::PARTS, 1);
+        let greatest = lists.iter().copied().flatten().map(|term| term.1).max().unwrap_or(Coefficient::MIN);
+        let places = greatest.ilog2() as usize / W::PARTS + 1;
+        let of_part = |part| {
+            by_bit
+                .chunks(STRIPE)
+                .flat_map(move |sums| (0..places).rev().map(move |place| &sums[place * W::PARTS + part]))
+        };
+        let parts = horner(curve, (0..W::PARTS).flat_map(of_part), places, 1);
         let step = |higher: Vec<_>, part: &[Point<D>]| {
             let higher: Vec<_> = higher.iter().map(W::endomorphism).collect();
             curve.add(higher.iter().zip(part).map(Into::into).collect())

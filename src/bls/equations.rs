@@ -4,6 +4,7 @@
 use std::borrow::Cow;
 
 use blst::blst_fp12;
+use rand_chacha::ChaCha20Rng;
 use rayon::prelude::*;
 
 use super::{
@@ -28,17 +29,30 @@ pub enum Method {
     ByValidator,
 }
 
-/// Items of a batch, each with a fresh coefficient.
+/// Items of a batch, each with its coefficient.
 type Weighted<'a> = Vec<(&'a Item<'a>, Coefficient)>;
 
 impl Batch<'_> {
     /// Whether all the claims of each group hold. A group lists places in `items`.
     pub fn test(&mut self, method: Method, groups: &[&[usize]]) -> Vec<bool> {
+        self.evaluate(method, groups, |rng, _| draw(rng)).iter().map(|value| *value == blst_fp12::default()).collect()
+    }
+
+    /// For each group, the product of its claims' errors to the powers that `coefficient` gives for their places in it.
+    /// A claim's error is the quotient of its equation's two sides.
+    pub fn evaluate(
+        &mut self,
+        method: Method,
+        groups: &[&[usize]],
+        coefficient: impl Fn(&mut ChaCha20Rng, usize) -> Coefficient,
+    ) -> Vec<blst_fp12> {
         let stats = self.stats;
         if method != Method::ByValidator {
             stats.time(Stage::Sums, || self.sum_keys(groups.iter().copied().flatten().copied()));
         }
-        let weigh = |group: &&[usize]| group.iter().map(|&at| (&self.items[at], draw(&mut self.rng))).collect();
+        let weigh = |group: &&[usize]| {
+            group.iter().enumerate().map(|(at, &item)| (&self.items[item], coefficient(&mut self.rng, at))).collect()
+        };
         let groups: Vec<Weighted> = groups.iter().map(weigh).collect();
         let (mut products, signatures): (Vec<Vec<Pair>>, Vec<G2>) = match method {
             Method::Alone => groups.iter().map(|group| self.alone(group)).unzip(),
@@ -53,7 +67,7 @@ impl Batch<'_> {
         };
         let minus_generator = -&self.backend.generator();
         products.iter_mut().zip(signatures).for_each(|(pairs, signature)| pairs.push((minus_generator, signature)));
-        stats.time(Stage::Pairing, || products_are_one(self.backend, products))
+        stats.time(Stage::Pairing, || pairing_products(self.backend, products))
     }
 
     fn alone(&self, group: &Weighted) -> (Vec<Pair>, G2) {
@@ -138,8 +152,8 @@ fn terms<'a>(item: &'a Item) -> impl Iterator<Item = (usize, &'a G1)> {
     item.hashes.iter().zip(sums).filter_map(|(hash, sum)| Some(((*hash)?, sum)))
 }
 
-/// Whether the pairings of each list multiply to one. Long lists are cut into strands, to fill every lane and thread.
-pub fn products_are_one(backend: &dyn Backend, mut products: Vec<Vec<Pair>>) -> Vec<bool> {
+/// The product of the pairings of each list. Long lists are cut into strands, to fill every lane and thread.
+pub fn pairing_products(backend: &dyn Backend, mut products: Vec<Vec<Pair>>) -> Vec<blst_fp12> {
     // A pairing with infinity is one.
     products.iter_mut().for_each(|pairs| pairs.retain(|(key, hash)| !key.is_infinity() && !hash.is_infinity()));
     let (pairs, width) = (products.iter().map(Vec::len).sum::<usize>(), backend.width());
@@ -157,5 +171,5 @@ pub fn products_are_one(backend: &dyn Backend, mut products: Vec<Vec<Pair>>) -> 
         totals[owner] = Some(totals[owner].map_or(value, |total| total * value));
     }
     let totals: Vec<_> = totals.into_iter().map(Option::unwrap_or_default).collect();
-    in_chunks(&totals, 8 * width, width, |totals| backend.are_one(totals))
+    in_chunks(&totals, 8 * width, width, |totals| backend.final_exponentiations(totals))
 }

@@ -11,6 +11,7 @@ mod coefficients;
 mod columns;
 mod decode;
 mod equations;
+mod guess;
 mod key_sums;
 mod keys;
 mod lists;

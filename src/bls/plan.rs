@@ -17,6 +17,9 @@ const ADD: [f64; 2] = [0.24, 0.52];
 /// The additions and doublings that multiply by a coefficient: in halves, and in quarters.
 const SCALE: [f64; 2] = [58.0, 44.0];
 
+/// Finding a rank takes a product for each claim of its group, so groups for guessing are no larger than this.
+const GUESSED_TOGETHER: f64 = 256.0;
+
 /// What the cost of testing some claims depends on.
 #[derive(Clone, Copy, Debug)]
 pub struct Shape {
@@ -42,10 +45,6 @@ pub struct Plan {
     pub size: usize,
     /// The expected cost a claim, the search of failed groups included.
     cost: f64,
-}
-
-impl Plan {
-    pub const ALONE: Self = Self { method: Method::Alone, size: 1, cost: 0.0 };
 }
 
 impl Shape {
@@ -86,8 +85,18 @@ impl Shape {
         self.best(rate, &searches)
     }
 
+    /// The size of groups to [guess](super::guess) the bad claims in, if that beats `plan`.
+    pub fn guessing(&self, rate: f64, plan: &Plan) -> Option<usize> {
+        // At one bad claim a group, guessing takes about three tests and passes over the claims, each of a few additions.
+        let size = (1.0 / rate).min(GUESSED_TOGETHER).min(self.claims as f64);
+        let pass = self.messages * PAIR + 2.0 * (self.parts * ADD[0] + ADD[1]);
+        let guesses = (1.0 / size + 2.0 * rate) * (GROUP + self.parts * PAIR) + (1.0 + 2.0 * rate * size) * pass;
+        let checks = rate * (GROUP + self.parts * PAIR) + self.plan(0.0).cost;
+        (guesses + checks < plan.cost).then_some(size.ceil() as usize)
+    }
+
     fn best(&self, rate: f64, searches: &[f64]) -> Plan {
-        let mut best = Plan { cost: self.cost(Method::Alone, 1), ..Plan::ALONE };
+        let mut best = Plan { method: Method::Alone, size: 1, cost: self.cost(Method::Alone, 1) };
         for (log, search) in searches.iter().enumerate().skip(1) {
             let size = self.claims.div_ceil(self.claims.div_ceil(1 << log));
             for method in [Method::ByMessage, Method::ByValidator] {
@@ -116,6 +125,14 @@ mod tests {
         assert!(matches!(plan(18_000, 1024), Plan { method: Method::ByValidator, size: 18_000, .. }));
         assert!(matches!(plan(256, 1024), Plan { method: Method::ByMessage, size: 256, .. }));
         assert!(matches!(plan(6000, 16_384), Plan { method: Method::ByMessage, size: 6000, .. }));
+    }
+
+    #[test]
+    fn only_claims_that_share_messages_are_guessed_at() {
+        let votes = Shape { parts: 1.0, messages: 0.0, listed_keys: 1.0, ..certificates(8192, 8192) };
+        let guessing = |shape: Shape, rate| shape.guessing(rate, &shape.plan(rate));
+        assert_eq!([0.0, 0.01, 1.0].map(|rate| guessing(votes, rate)), [None, Some(100), None]);
+        assert_eq!([0.001, 0.01, 0.1].map(|rate| guessing(certificates(8192, 1024), rate)), [None; 3]);
     }
 
     #[test]

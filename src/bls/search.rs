@@ -1,10 +1,6 @@
 //! Finds exactly the bad claims of a batch, by group testing that adapts to how common they turn out to be.
 
-use super::{
-    batch::Batch,
-    equations::Method,
-    plan::{Plan, Shape},
-};
+use super::{batch::Batch, equations::Method, plan::Shape};
 
 /// With nothing known, this many claims are tested first.
 const FIRST_WAVE: f64 = 256.0;
@@ -30,33 +26,59 @@ impl Evidence {
 }
 
 impl Batch<'_> {
+    /// The bad items, given what was known of the stream before them.
+    pub fn bad_items(&mut self, evidence: Evidence) -> Vec<usize> {
+        self.search(&(0..self.items.len()).collect::<Vec<_>>(), 0.0, evidence, true)
+    }
+
     /// The bad items among `suspects`, of which at least the share `floor` is known to be bad.
-    pub fn search(&mut self, mut suspects: &[usize], floor: f64, mut evidence: Evidence) -> Vec<usize> {
+    fn search(&mut self, mut suspects: &[usize], floor: f64, mut evidence: Evidence, may_guess: bool) -> Vec<usize> {
         let mut bad = Vec::new();
         while !suspects.is_empty() {
             let size = FIRST_WAVE.max(GROWTH * evidence.seen) as usize;
             let wave;
             (wave, suspects) = suspects.split_at(if suspects.len() <= 2 * size { suspects.len() } else { size });
-            let plan = self.plan(wave, floor.max(evidence.bad / evidence.seen.max(1.0)));
-            let groups: Vec<_> = wave.chunks(plan.size).collect();
-            let holds = self.test(plan.method, &groups);
-            let failed: Vec<_> =
-                groups.into_iter().zip(holds).filter_map(|(group, holds)| (!holds).then_some(group)).collect();
-            let mut found = failed.concat();
-            if plan.method != Method::Alone {
-                found = self.search(&found, failed.len() as f64 / found.len().max(1) as f64, Evidence::default());
-            }
+            let found = self.search_wave(wave, floor.max(evidence.bad / evidence.seen.max(1.0)), may_guess);
             evidence.record(wave.len(), found.len());
             bad.extend(found);
         }
         bad
     }
 
-    fn plan(&self, wave: &[usize], rate: f64) -> Plan {
+    fn search_wave(&mut self, wave: &[usize], rate: f64, may_guess: bool) -> Vec<usize> {
         // With a lane for each claim, nothing is faster than testing each alone.
         if wave.len() <= self.backend.width() * rayon::current_num_threads() {
-            return Plan::ALONE;
+            return self.failing(Method::Alone, wave, 1).concat();
         }
+        let shape = self.shape(wave);
+        let plan = shape.plan(rate);
+        if may_guess && let Some(size) = shape.guessing(rate, &plan) {
+            let guesses = self.guess_bad(wave.chunks(size).collect());
+            let others: Vec<_> = wave.iter().copied().filter(|item| guesses.binary_search(item).is_err()).collect();
+            // Errors can be made to cancel in a guess, so guessing again would find nothing more.
+            return [self.failing(Method::Alone, &guesses, 1).concat(), self.search_wave(&others, 0.0, false)].concat();
+        }
+        let failed = self.failing(plan.method, wave, plan.size);
+        let suspects = failed.concat();
+        match plan.method {
+            Method::Alone => suspects,
+            _ => self.search(
+                &suspects,
+                failed.len() as f64 / suspects.len().max(1) as f64,
+                Evidence::default(),
+                may_guess,
+            ),
+        }
+    }
+
+    /// The groups of `size` items that hold a bad one.
+    fn failing<'w>(&mut self, method: Method, items: &'w [usize], size: usize) -> Vec<&'w [usize]> {
+        let groups: Vec<_> = items.chunks(size).collect();
+        let holds = self.test(method, &groups);
+        groups.into_iter().zip(holds).filter_map(|(group, holds)| (!holds).then_some(group)).collect()
+    }
+
+    fn shape(&self, wave: &[usize]) -> Shape {
         let (mut parts, mut messages, mut listed_keys, mut tables, mut validators) = (0, 0, 0, 0, 0);
         for (at, item) in wave.iter().map(|&at| &self.items[at]).enumerate() {
             let previous = at.checked_sub(1).map(|at| &self.items[wave[at]]);
@@ -70,6 +92,6 @@ impl Batch<'_> {
         }
         let [parts, messages, listed_keys] = [parts, messages, listed_keys].map(|sum| sum as f64 / wave.len() as f64);
         let has_key_sums = self.items[wave[0]].key_sums.is_some();
-        Shape { claims: wave.len(), parts, messages, listed_keys, has_key_sums, tables, validators }.plan(rate)
+        Shape { claims: wave.len(), parts, messages, listed_keys, has_key_sums, tables, validators }
     }
 }

@@ -109,7 +109,7 @@ impl Verifier {
         let evidence = || evidence.lock().unwrap_or_else(PoisonError::into_inner);
         // Copied out, so that the lock is not held while this thread helps with other callers' tasks.
         let known = *evidence();
-        let bad = batch.search(&(0..batch.items.len()).collect::<Vec<_>>(), 0.0, known);
+        let bad = batch.bad_items(known);
         evidence().record(batch.items.len(), bad.len());
 
         let mut holding = vec![None; distinct.len()];

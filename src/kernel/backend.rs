@@ -39,8 +39,8 @@ pub trait Curve<const D: usize>: Sync {
     }
 }
 
-/// All the arithmetic that verification needs. Hashes and Miller values mean something only to the back end that made
-/// them; other points are the same for all.
+/// All the arithmetic that verification needs. Hashes, Miller values and pairings mean something only to the back end
+/// that made them; other points are the same for all.
 pub trait Backend: Curve<1> + Curve<2> {
     /// How many values one pass works on. Fewer cost as much.
     fn width(&self) -> usize;
@@ -55,8 +55,8 @@ pub trait Backend: Curve<1> + Curve<2> {
     /// G1. The second is in G2, or is made from this back end's hashes.
     fn miller_loops(&self, products: &[&[Pair]]) -> Vec<blst_fp12>;
 
-    /// Whether each product of Miller values is one after the final exponentiation.
-    fn are_one(&self, products: &[blst_fp12]) -> Vec<bool>;
+    /// The product of pairings that each product of Miller values stands for.
+    fn final_exponentiations(&self, products: &[blst_fp12]) -> Vec<blst_fp12>;
 }
 
 struct Kernel<L>(PhantomData<L>);
@@ -129,8 +129,8 @@ impl<L: Lanes> Backend for Kernel<L> {
         miller_loops::<L>(products)
     }
 
-    fn are_one(&self, products: &[blst_fp12]) -> Vec<bool> {
-        let test = |chunk| lanes_of::<L>(final_exponentiation(&Fp12::<L>::load(spread(chunk))).is_one());
-        products.chunks(L::WIDTH).flat_map(test).take(products.len()).collect()
+    fn final_exponentiations(&self, products: &[blst_fp12]) -> Vec<blst_fp12> {
+        let raise = |chunk| final_exponentiation(&Fp12::<L>::load(spread(chunk))).store();
+        products.chunks(L::WIDTH).flat_map(raise).take(products.len()).collect()
     }
 }

@@ -8,7 +8,7 @@ use blst::{blst_fp6, blst_fp12};
 use super::{
     Element,
     field::{Factor, Fp2, Loose},
-    lanes::{Lanes, Mask, PerLane},
+    lanes::{Lanes, PerLane},
     point::FROBENIUS,
     wide::Wide,
 };
@@ -48,10 +48,6 @@ impl<L: Lanes> Fp12<L> {
         let stored: [Vec<_>; 6] = self.0.each_ref().map(|coefficient| coefficient.store().collect());
         let half = move |lane: usize, odd: usize| blst_fp6 { fp2: from_fn(|at| stored[2 * at + odd][lane].into()) };
         (0..L::WIDTH).map(move |lane| blst_fp12 { fp6: [half(lane, 0), half(lane, 1)] })
-    }
-
-    pub fn is_one(&self) -> Mask {
-        self.0.iter().zip(&Self::one().0).fold(Mask::MAX, |all, (ours, one)| all & ours.equals(one))
     }
 
     /// E and O of Fp6, where the value is E + O·w, and their sum.

@@ -230,12 +230,6 @@ fn fp12_matches_blst<L: Lanes>() {
     let from_powers = |powers: [Element<2>; 6]| blst_fp12 {
         fp6: [0, 1].map(|odd| blst::blst_fp6 { fp2: from_fn(|at| powers[2 * at + odd].into()) }),
     };
-    let one_plus_power = |k| from_powers(from_fn(|at| Element::small([(at == 0).into(), (at == k).into()])));
-    let near_one: PerLane<_> = from_fn(one_plus_power);
-    for first in [0, 4] {
-        let lanes = from_fn(|lane| &near_one[(first + lane) % 8]);
-        lanes_are::<L, _>(lanes_of::<L>(Fp12::<L>::load(lanes).is_one()), |lane| (first + lane) % 8 >= 6);
-    }
     let values = uniform8(uniform::<_, 6>(element::<2>()).prop_map(from_powers));
     check(3, (uniform::<_, 2>(values), uniform::<_, 2>(uniform8(element::<2>()))), |([a, b], [linear, cubic])| {
         let (x, y) = (Fp12::<L>::load(a.each_ref()), Fp12::load(b.each_ref()));
@@ -243,8 +237,7 @@ fn fp12_matches_blst<L: Lanes>() {
         let mut square = x;
         square.square();
         lanes_are::<L, _>(square.store(), |i| a[i] * a[i]);
-        lanes_are::<L, _>(lanes_of::<L>(x.mul(&x.inverse()).is_one()), |_| true);
-        lanes_are::<L, _>(lanes_of::<L>(x.is_one()), |_| false);
+        lanes_are::<L, _>(x.mul(&x.inverse()).store(), |_| blst_fp12::default());
         lanes_are::<L, _>(final_exponentiation(&x).store(), |i| a[i].final_exp());
 
         let (mut product, zero) = (x, Element::ZERO);

@@ -10,10 +10,10 @@ use crate::{
         coefficients::{CONDENSE_ABOVE, Coefficient, Halves, Quarters, Weights, draw, scale, weighted_sums},
         columns::{STRIPE, column_sums},
         decode::{self, SUBSETS_FROM},
-        equations::products_are_one,
+        equations::pairing_products,
         lists::{horner, list_sums},
     },
-    kernel::{Backend, Curve, G1, G2, Point},
+    kernel::{Backend, Curve, G1, G2, Pair, Point},
 };
 
 on_each_backend!(
@@ -206,6 +206,10 @@ fn coefficients_scale_by_their_integers(choice: BackendChoice) {
 #[test]
 fn a_zero_coefficient_is_drawn_again() {
     assert_eq!(draw(&mut Listed(vec![0, 0, 1 << 63].into_iter())).get(), 1 << 63);
+}
+
+pub fn products_are_one(backend: &dyn Backend, products: Vec<Vec<Pair>>) -> Vec<bool> {
+    pairing_products(backend, products).iter().map(|value| *value == Default::default()).collect()
 }
 
 /// A back end's hash as RFC 9380 gives it. The lanes leave out its last step (section G.3), a multiplication by

@@ -11,6 +11,7 @@ use crate::{
         blst_backend::Blst,
         coefficients::{Coefficient, Halves, Quarters, Weights, draw, scale, secret_rng},
         equations::Method,
+        search::Evidence,
     },
     kernel::{G1, G2},
     protocol::{Members, SignatureBytes},
@@ -20,7 +21,8 @@ on_each_backend!(
     every_method_agrees_with_blst,
     a_forgery_is_found_in_each_position,
     errors_that_cancel_in_a_plain_sum_are_found,
-    the_search_names_exactly_the_bad_claims
+    the_search_names_exactly_the_bad_claims,
+    bad_votes_are_found_whether_or_not_they_are_guessed
 );
 
 struct Set {
@@ -220,5 +222,29 @@ fn the_search_names_exactly_the_bad_claims(choice: BackendChoice) {
         let found =
             pool.install(|| verifier.verify(&claims)).into_iter().map(|point| point.map(|point| point.to_bytes()));
         assert!(found.eq(cases.iter().map(|case| case.holds_by_blst().then_some(case.signature))), "{length} claims");
+    }
+}
+
+fn bad_votes_are_found_whether_or_not_they_are_guessed(choice: BackendChoice) {
+    let mut rng = rng(6);
+    let (set, [a, b]) = (Set::new(&mut rng, 154), [(); 2].map(|()| in_group(&mut rng)));
+    let vote =
+        |index| set.sign(&(0..154).map(|at| if at == index { 0 } else { 2 }).collect::<Vec<_>>(), [vec![1], vec![]]);
+    let mut cases: Vec<_> = (4..154).map(vote).collect();
+    // Errors at each end of a group, two in one, two that cancel, and two that look like one at the place between them.
+    let errors = [(0, a), (49, b), (52, a), (60, b), (100, a), (101, -&a), (130, b), (132, b)];
+    errors.iter().for_each(|(at, error)| cases[*at] = cases[*at].shifted(error));
+    let (claims, stats): (Vec<_>, _) = (cases.iter().map(Case::claim).collect(), Stats::default());
+    let claims: Vec<_> = claims.iter().collect();
+    let mut batch = Batch::new(choice.arithmetic().unwrap(), &stats, rng, MESSAGE_DST, &claims);
+    let items: Vec<_> = (0..cases.len()).collect();
+    assert_eq!(batch.guess_bad(items.chunks(25).collect()), [0, 49, 52, 60, 131]);
+
+    for bad_in_1000 in [0, 10, 40] {
+        let mut evidence = Evidence::default();
+        evidence.record(1000, bad_in_1000);
+        let mut found = batch.bad_items(evidence);
+        found.sort_unstable();
+        assert_eq!(found, errors.map(|(at, _)| at));
     }
 }

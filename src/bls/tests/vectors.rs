@@ -4,12 +4,12 @@ use std::{fs, path::PathBuf};
 
 use serde_json::Value;
 
-use super::{arithmetic::cleared, oracle::rng};
+use super::{
+    arithmetic::{cleared, products_are_one},
+    oracle::rng,
+};
 use crate::{
-    bls::{
-        BackendChoice, Claim, KeyTable, MESSAGE_DST, SecretKey, Signature, Verifier, decode,
-        equations::products_are_one,
-    },
+    bls::{BackendChoice, Claim, KeyTable, MESSAGE_DST, SecretKey, Signature, Verifier, decode},
     kernel::{Backend, Curve, Element, G1, G2, Point},
     protocol::Members,
 };

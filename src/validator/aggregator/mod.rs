@@ -15,7 +15,7 @@ use self::{pool::Pool, rivals::Rivals};
 use crate::{
     bls::{Sets, Signature},
     engine::{Engine, Outcome, Refusal, Verified},
-    protocol::{Certificate, Digest, Input, Reason, Role, Tally, limits::AGGREGATOR_BYTES},
+    protocol::{Certificate, Digest, Input, Malformed, Reason, Role, Tally, limits::AGGREGATOR_BYTES},
 };
 
 /// What became of one vote or partial aggregate.
@@ -71,14 +71,6 @@ impl Default for Aggregator {
     }
 }
 
-/// What [`Aggregator::submit`] knows of an input before any cryptography.
-enum Sorted {
-    Answered(Receipt),
-    Unchecked,
-    /// The same as the input at this earlier place.
-    CopyOf(usize),
-}
-
 impl Aggregator {
     /// An empty aggregator that keeps about this many bytes of votes.
     pub fn with_memory(memory: usize) -> Self {
@@ -91,39 +83,19 @@ impl Aggregator {
         let read = |input: &I| input.parse().map(|certificate| (self.holds(sets, &certificate), certificate));
         let parsed: Vec<_> = engine.install(|| inputs.par_iter().with_min_len(64).map(read).collect());
 
-        let mut unchecked = Vec::with_capacity(parsed.len());
-        let mut by_signature = HashMap::with_capacity(parsed.len());
-        let sorted = parsed.iter().enumerate().map(|(place, input)| match input {
-            Err(malformed) => Sorted::Answered(Receipt::Refused(malformed.clone().into())),
-            Ok((Some(statement), _)) => Sorted::Answered(Receipt::Repeat { statement: *statement }),
-            Ok((None, certificate)) => {
-                let (first, earlier) = *by_signature.entry(&certificate.signature).or_insert((place, certificate));
-                if first != place && earlier == certificate {
-                    return Sorted::CopyOf(first);
-                }
-                unchecked.push(certificate);
-                Sorted::Unchecked
-            }
-        });
-        let sorted: Vec<_> = sorted.collect();
-
-        let outcomes = engine.verify(sets, &unchecked);
-        let mut outcomes = outcomes.iter().zip(unchecked);
-        let mut receipts: Vec<Receipt> = Vec::with_capacity(sorted.len());
-        for input in sorted {
-            receipts.push(match input {
-                Sorted::Answered(receipt) => receipt,
-                Sorted::CopyOf(first) => match &receipts[first] {
-                    Receipt::Counted { statement, .. } => Receipt::Repeat { statement: *statement },
-                    receipt => receipt.clone(),
-                },
-                Sorted::Unchecked => match outcomes.next().expect("the engine gives an outcome for each input") {
-                    (Outcome::Authentic(verified), _) => self.add(verified),
-                    (Outcome::Refused(refusal), vote) => Receipt::Refused(name_signer(refusal.clone(), sets, vote)),
-                },
-            });
-        }
-        receipts
+        let unchecked: Vec<_> =
+            parsed.iter().flatten().filter(|(held, _)| held.is_none()).map(|(_, vote)| vote).collect();
+        // The engine decides copies within a batch only once.
+        let mut outcomes = engine.verify(sets, &unchecked).into_iter();
+        let receipt = |input: &Result<_, Malformed>| match input {
+            Err(malformed) => Receipt::Refused(malformed.clone().into()),
+            &Ok((Some(statement), _)) => Receipt::Repeat { statement },
+            Ok((None, vote)) => match outcomes.next().expect("the engine gives an outcome for each input") {
+                Outcome::Authentic(verified) => self.add(&verified),
+                Outcome::Refused(refusal) => Receipt::Refused(name_signer(refusal, sets, vote)),
+            },
+        };
+        parsed.iter().map(receipt).collect()
     }
 
     /// The statement's id, if this very vote or partial aggregate is held and so need not be verified.
