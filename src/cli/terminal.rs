@@ -1,12 +1,13 @@
 //! Standard error: messages for a person, and the progress bars that make room for them.
 
 use std::{
+    fmt,
     io::{self, Write},
     sync::LazyLock,
     time::Duration,
 };
 
-use indicatif::{MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
+use indicatif::{HumanDuration, MultiProgress, ProgressBar, ProgressFinish, ProgressState, ProgressStyle};
 use quorate::protocol::Escaped;
 
 static BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
@@ -38,7 +39,13 @@ pub fn busy(doing: String) -> ProgressBar {
 
 /// The style of a bar whose length is known.
 pub fn bar_style() -> ProgressStyle {
-    style("{wide_bar} {percent:>3}%  {human_pos} {msg}  {eta} left")
+    // There is no estimate before the first batch is done.
+    let left = |state: &ProgressState, out: &mut dyn fmt::Write| {
+        if state.pos() > 0 {
+            let _ = write!(out, "{:#} left", HumanDuration(state.eta()));
+        }
+    };
+    style("{wide_bar} {percent:>3}%  {human_pos} {msg}  {left}").with_key("left", left)
 }
 
 fn style(template: &str) -> ProgressStyle {
