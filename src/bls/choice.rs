@@ -4,7 +4,7 @@ use std::{fmt, str::FromStr, sync::LazyLock};
 
 use serde::{Deserialize, Serialize, de::IntoDeserializer};
 
-use super::{MESSAGE_DST, PublicKey, SecretKey, Signature, blst_backend::Blst};
+use super::{MESSAGE_DST, PublicKey, SecretKey, Signature, blst_backend::Blst, lists::horner};
 use crate::kernel::{self, Backend, Curve, Point};
 
 /// Which arithmetic does the work.
@@ -106,6 +106,7 @@ fn agrees_with_blst(backend: &dyn Backend) -> bool {
         curve.decompress(bytemuck::cast_slice(encoded)).into_iter().eq(points.iter().copied().map(Some))
             && curve.in_group(&spoilt).into_iter().eq((0..8).map(|lane| lane != 7))
             && multiples(curve, points[0]) == points
+            && horner(curve, points, 2, 1) == horner(&Blst, points, 2, 1)
     }
     let (secret, messages) = (SecretKey::from_seed(&[1; 32]), [b"a", b"b", b"c", b"d"].map(|message| &message[..]));
     let keys = multiples(&Blst, secret.public_key().point());

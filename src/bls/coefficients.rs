@@ -21,6 +21,8 @@ pub const CONDENSE_ABOVE: usize = 4;
 
 pub type Coefficient = NonZeroU64;
 
+pub type Term<'a, const D: usize> = (&'a Point<D>, Coefficient);
+
 /// A source of coefficients that nobody can predict.
 pub fn secret_rng() -> ChaCha20Rng {
     ChaCha20Rng::try_from_rng(&mut SysRng).expect("the operating system supplies random bytes")
@@ -40,8 +42,8 @@ pub trait Weights<const D: usize> {
 
     fn endomorphism(point: &Point<D>) -> Point<D>;
 
-    /// The points times the weights of the third and of the fourth bit, given those of the first two.
-    fn third_and_fourth(curve: &dyn Curve<D>, first_and_second: &[Point<D>]) -> Vec<Point<D>>;
+    /// Points times the weights of the third and the fourth bit, given them times those of the first two.
+    fn third_and_fourth(curve: &dyn Curve<D>, lower: [&[Point<D>]; 2]) -> [Vec<Point<D>>; 2];
 }
 
 /// a + b·z² with a and b of 32 bits, for both curves.
@@ -65,11 +67,10 @@ impl<const D: usize> Weights<D> for Halves {
         point.times_z_squared()
     }
 
-    fn third_and_fourth(curve: &dyn Curve<D>, first_and_second: &[Point<D>]) -> Vec<Point<D>> {
-        let firsts = &first_and_second[..first_and_second.len() / 2];
-        let mut doubles = horner(curve, firsts.iter().flat_map(|first| [first, &Point::INFINITY]), 2, 1);
-        doubles.extend(doubles.iter().map(Point::times_z_squared).collect::<Vec<_>>());
-        doubles
+    fn third_and_fourth(curve: &dyn Curve<D>, [points, _]: [&[Point<D>]; 2]) -> [Vec<Point<D>>; 2] {
+        let doubles = horner(curve, points.iter().flat_map(|point| [point, &Point::INFINITY]), 2, 1);
+        let images = doubles.iter().map(Point::times_z_squared).collect();
+        [doubles, images]
     }
 }
 
@@ -80,52 +81,46 @@ impl Weights<2> for Quarters {
         point.times_z()
     }
 
-    fn third_and_fourth(_: &dyn Curve<2>, first_and_second: &[G2]) -> Vec<G2> {
-        first_and_second.iter().map(G2::times_z_squared).collect()
+    fn third_and_fourth(_: &dyn Curve<2>, lower: [&[G2]; 2]) -> [Vec<G2>; 2] {
+        lower.map(|points| points.iter().map(G2::times_z_squared).collect())
     }
 }
 
-/// Each point times its coefficient.
-pub fn scale<W: Weights<D>, const D: usize>(curve: &dyn Curve<D>, terms: &[(Point<D>, Coefficient)]) -> Vec<Point<D>> {
-    in_chunks(terms, CHAINS / D, 8, |terms| {
-        let mut bases: Vec<_> = terms.iter().map(|(point, _)| *point).collect();
-        bases.extend(terms.iter().map(|(point, _)| W::endomorphism(point)));
-        bases.extend(W::third_and_fourth(curve, &bases));
-        // `table[digit - 1]` is the points times the weight of the four bits `digit`.
-        let mut table: Vec<Vec<_>> = Vec::new();
-        for base in bases.chunks(terms.len()) {
-            let sums: Vec<_> =
-                table.iter().map(|lower| curve.add(lower.iter().zip(base).map(Into::into).collect())).collect();
-            table.extend([base.to_vec()].into_iter().chain(sums));
-        }
-        let table = &table;
-        let entries = |(at, (_, coefficient)): (usize, &(_, Coefficient))| {
-            let (bits, places) = (coefficient.get(), (0..STRIPE).step_by(4).rev());
-            let entry = move |digit: usize| if digit == 0 { &Point::INFINITY } else { &table[digit - 1][at] };
-            places.map(move |place| entry((bits >> place & 15) as usize))
-        };
-        horner(curve, terms.iter().enumerate().flat_map(entries), STRIPE / 4, 4 / W::PARTS)
-    })
+/// Each point times its coefficient, on the calling thread.
+pub fn scale<W: Weights<D>, const D: usize>(curve: &dyn Curve<D>, terms: &[Term<D>]) -> Vec<Point<D>> {
+    let first: Vec<_> = terms.iter().map(|(point, _)| **point).collect();
+    let second: Vec<_> = first.iter().map(W::endomorphism).collect();
+    let [third, fourth] = W::third_and_fourth(curve, [&first, &second]);
+    // `table[digit - 1]` is the points times the weight of the four bits `digit`.
+    let mut table: Vec<Vec<_>> = Vec::new();
+    for base in [first, second, third, fourth] {
+        let sums: Vec<_> =
+            table.iter().map(|lower| curve.add(lower.iter().zip(&base).map(Into::into).collect())).collect();
+        table.extend([base].into_iter().chain(sums));
+    }
+    let table = &table;
+    let entries = |(at, (_, coefficient)): (usize, &Term<D>)| {
+        let (bits, places) = (coefficient.get(), (0..STRIPE).step_by(4).rev());
+        let entry = move |digit: usize| if digit == 0 { &Point::INFINITY } else { &table[digit - 1][at] };
+        places.map(move |place| entry((bits >> place & 15) as usize))
+    };
+    horner(curve, terms.iter().enumerate().flat_map(entries), STRIPE / 4, 4 / W::PARTS)
 }
 
 /// For each list of terms, the sum of its points times their coefficients.
-pub fn weighted_sums<W: Weights<D>, const D: usize>(
-    curve: &dyn Curve<D>,
-    lists: &[&[(Point<D>, Coefficient)]],
-) -> Vec<Point<D>> {
-    let is_long = |terms: &&[(Point<D>, Coefficient)]| terms.len() > CONDENSE_ABOVE;
-    let (long, short): (Vec<_>, Vec<_>) = lists.iter().copied().partition(is_long);
-    let mut products = &scale::<W, D>(curve, &short.concat())[..];
-    let scaled = list_sums(curve, short.iter().filter_map(|terms| products.split_off(..terms.len())));
-    let mut sums = [scaled, condensed_sums::<W, D>(curve, &long)].map(Vec::into_iter);
-    lists.iter().filter_map(|terms| sums[usize::from(is_long(terms))].next()).collect()
+pub fn weighted_sums<W: Weights<D>, const D: usize>(curve: &dyn Curve<D>, lists: &[&[Term<D>]]) -> Vec<Point<D>> {
+    let is_long = |terms: &&[Term<D>]| terms.len() > CONDENSE_ABOVE;
+    in_chunks(lists, CHAINS / D, 8, |lists| {
+        let (long, short): (Vec<_>, Vec<_>) = lists.iter().copied().partition(is_long);
+        let mut products = &scale::<W, D>(curve, &short.concat())[..];
+        let scaled = list_sums(curve, short.iter().filter_map(|terms| products.split_off(..terms.len())));
+        let mut sums = [scaled, condensed_sums::<W, D>(curve, &long)].map(Vec::into_iter);
+        lists.iter().filter_map(|terms| sums[usize::from(is_long(terms))].next()).collect()
+    })
 }
 
 /// Sums the points that have each bit, so that a list's terms share all their doublings.
-fn condensed_sums<W: Weights<D>, const D: usize>(
-    curve: &dyn Curve<D>,
-    lists: &[&[(Point<D>, Coefficient)]],
-) -> Vec<Point<D>> {
+fn condensed_sums<W: Weights<D>, const D: usize>(curve: &dyn Curve<D>, lists: &[&[Term<D>]]) -> Vec<Point<D>> {
     in_chunks(lists, CHAINS / D / W::PARTS, 1, |lists| {
         let points: Vec<Vec<_>> = lists.iter().map(|terms| terms.iter().map(|(point, _)| *point).collect()).collect();
         let masks = |list: usize, rows: Range<usize>| lists[list][rows].iter().map(|term| term.1.get()).collect();

@@ -6,7 +6,7 @@
 //! This is Pippenger's method, by halves: points with the same bits in a window of columns are added once, and their
 //! sum stands for them all in the two half windows.
 
-use std::ops::Range;
+use std::{borrow::Borrow, ops::Range};
 
 use super::{
     lists::{Store, list_sums, stored_run_sums},
@@ -30,7 +30,7 @@ const ROWS_TOGETHER: usize = 1 << 16;
 /// its rows, which starts at a multiple of 64.
 pub fn column_sums<const D: usize>(
     curve: &dyn Curve<D>,
-    stripes: &[&[Point<D>]],
+    stripes: &[&[impl Borrow<Point<D>> + Sync]],
     masks: impl Fn(usize, Range<usize>) -> Vec<u64> + Sync,
 ) -> Vec<Point<D>> {
     // Splitting the rows shares fewer additions, so split only until no thread can be left idle for long.
@@ -48,7 +48,7 @@ pub fn column_sums<const D: usize>(
         for (at, &(stripe, start, points)) in blocks.iter().enumerate() {
             let masks = &masks(stripe, start..start + points.len())[..points.len()];
             for columns in cut(0..STRIPE, window_count(masks)) {
-                windows.push(at * STRIPE, columns, masks, |row| &points[row]);
+                windows.push(at * STRIPE, columns, masks, |row| points[row].borrow());
                 if windows.points.len() >= ROWS_TOGETHER {
                     std::mem::take(&mut windows).sum(curve, &Store::new(), &mut sums);
                 }

@@ -40,7 +40,7 @@ pub fn keys(backend: &dyn Backend, encoded: &[KeyBytes]) -> Vec<Option<G1>> {
 }
 
 /// Finite points that are all in G2 if `points` are, and otherwise with a chance of at most 2^−[`SUBSETS`].
-pub fn random_sums(curve: &dyn Curve<2>, points: &[G2], rng: &mut impl Rng) -> Vec<G2> {
+pub fn random_sums(curve: &dyn Curve<2>, points: &[&G2], rng: &mut impl Rng) -> Vec<G2> {
     let masks = [(); SUBSETS / STRIPE].map(|()| points.iter().map(|_| rng.next_u64()).collect::<Vec<_>>());
     let mut subsets = column_sums(curve, &[points; SUBSETS / STRIPE], |stripe, rows| masks[stripe][rows].to_vec());
     subsets.resize(SUBSETS.next_multiple_of(TESTED_TOGETHER), G2::INFINITY);
@@ -50,11 +50,14 @@ pub fn random_sums(curve: &dyn Curve<2>, points: &[G2], rng: &mut impl Rng) -> V
 }
 
 /// The finite points of G2 that these encode.
-pub fn signatures(backend: &dyn Backend, encoded: &[SignatureBytes], rng: &mut impl Rng) -> Vec<Option<G2>> {
+pub fn signatures(backend: &dyn Backend, encoded: &[&SignatureBytes], rng: &mut impl Rng) -> Vec<Option<G2>> {
     let (curve, width): (&dyn Curve<2>, _) = (backend, backend.width());
-    let points = in_chunks(encoded, CHUNK, width, |chunk| curve.decompress(bytemuck::cast_slice(chunk)));
+    let decompress = |chunk: &[&SignatureBytes]| {
+        curve.decompress(&chunk.iter().map(|bytes| bytemuck::cast(**bytes)).collect::<Vec<_>>())
+    };
+    let points = in_chunks(encoded, CHUNK, width, decompress);
     if points.len() >= SUBSETS_FROM {
-        let sums = random_sums(curve, &points.iter().flatten().copied().collect::<Vec<_>>(), rng);
+        let sums = random_sums(curve, &points.iter().flatten().collect::<Vec<_>>(), rng);
         if !in_chunks(&sums, CHUNK, width, |sums| curve.in_group(sums)).contains(&false) {
             return points;
         }

@@ -12,7 +12,8 @@ use super::{
     batch::{Batch, Item},
     coefficients::{Coefficient, Halves, Quarters, Weights, draw, scale, weighted_sums},
     columns::{STRIPE, column_sums},
-    parallel::{in_chunks, task_count},
+    lists::CHAINS,
+    parallel::{COPIES, in_chunks, task_count},
 };
 use crate::kernel::{Backend, Curve, G1, G2, Pair};
 
@@ -75,20 +76,21 @@ impl Batch<'_> {
         (terms(item).map(|(hash, key)| (*key, self.hashes[hash])).collect(), item.signature)
     }
 
-    fn signature_sums<W: Weights<2>>(&self, groups: &[Weighted]) -> Vec<G2> {
-        let terms = |group: &Weighted| group.iter().map(|(item, coefficient)| (item.signature, *coefficient)).collect();
+    fn signature_sums<'w, W: Weights<2>>(&self, groups: &[Weighted<'w>]) -> Vec<G2> {
+        let terms =
+            |group: &Weighted<'w>| group.iter().map(|&(item, coefficient)| (&item.signature, coefficient)).collect();
         let lists: Vec<Vec<_>> = groups.par_iter().map(terms).collect();
         weighted_sums::<W, 2>(self.backend, &lists.iter().map(Vec::as_slice).collect::<Vec<_>>())
     }
 
-    fn by_message(&self, groups: &[Weighted]) -> Vec<Vec<Pair>> {
+    fn by_message<'w>(&self, groups: &[Weighted<'w>]) -> Vec<Vec<Pair>> {
         // For each group: its weighted keys in order of message, and how many there are for each message.
-        let sorted = |group: &Weighted| {
+        let sorted = |group: &Weighted<'w>| {
             let weighted = |&(item, coefficient)| terms(item).map(move |(hash, key)| (hash, key, coefficient));
             let mut keys: Vec<_> = group.iter().flat_map(weighted).collect();
             keys.sort_unstable_by_key(|(hash, ..)| *hash);
             let messages: Vec<_> = keys.chunk_by(|a, b| a.0 == b.0).map(|run| (run[0].0, run.len())).collect();
-            (keys.iter().map(|&(_, key, coefficient)| (*key, coefficient)).collect::<Vec<_>>(), messages)
+            (keys.iter().map(|&(_, key, coefficient)| (key, coefficient)).collect::<Vec<_>>(), messages)
         };
         let sorted: Vec<_> = groups.par_iter().map(sorted).collect();
         let mut lists = Vec::new();
@@ -96,9 +98,13 @@ impl Batch<'_> {
             let mut keys = keys.as_slice();
             lists.extend(messages.iter().filter_map(|&(_, count)| keys.split_off(..count)));
         }
-        let mut sums = weighted_sums::<Halves, 1>(self.backend, &lists).into_iter();
+        let mut sums = &weighted_sums::<Halves, 1>(self.backend, &lists)[..];
         let pairs = |(_, messages): &(_, Vec<(usize, _)>)| {
-            messages.iter().zip(&mut sums).map(|(&(hash, _), sum)| (sum, self.hashes[hash])).collect()
+            let keys = sums.split_off(..messages.len()).expect("each message has a sum");
+            let mut pairs = Vec::with_capacity(messages.len() + 1);
+            let all = keys.par_iter().zip(messages).with_min_len(COPIES);
+            pairs.par_extend(all.map(|(key, &(hash, _))| (*key, self.hashes[hash])));
+            pairs
         };
         sorted.iter().map(pairs).collect()
     }
@@ -117,7 +123,7 @@ impl Batch<'_> {
         };
         let both_parts = |&(item, coefficient)| [(item, coefficient, 0), (item, coefficient, 1)];
         let rows: Vec<_> = items.iter().flat_map(both_parts).filter(is_needed).collect();
-        let corrections = in_chunks(&rows, 512, 8, |rows| {
+        let corrections = in_chunks(&rows, CHAINS / 2, 8, |rows| {
             let hash = |item: &Item, part: Option<usize>| {
                 part.and_then(|part| item.hashes[part]).map_or(&G2::INFINITY, |at| &self.hashes[at])
             };
@@ -125,14 +131,14 @@ impl Batch<'_> {
                 |&(item, _, part): &(&Item, _, _)| hash(item, Some(part).filter(|_| item.split.largest != Some(part)));
             let assumed: Vec<_> = rows.iter().map(|(item, ..)| -hash(item, item.split.largest)).collect();
             let differences = curve.add(rows.iter().map(own).zip(&assumed).map(Into::into).collect());
-            differences.into_iter().zip(rows).map(|(difference, row)| (difference, row.1)).collect()
+            scale::<Quarters, 2>(curve, &differences.iter().zip(rows.iter().map(|row| row.1)).collect::<Vec<_>>())
         });
-        let corrections = scale::<Quarters, 2>(curve, &corrections);
 
         // The rows for the absent hold minus what everybody is taken to have signed. One more column, after the last
         // validator's, sums those rows for minus the total key.
         let bits: Vec<(Cow<[u64]>, bool)> = rows
-            .iter()
+            .par_iter()
+            .with_min_len(COPIES)
             .map(|&(item, _, part)| (item.split.listed[part].words(), item.split.largest == Some(part)))
             .collect();
         let (last_stripe, last_bit) = (table.len() / STRIPE, table.len() % STRIPE);

@@ -6,10 +6,11 @@ use std::{
 };
 
 use hashbrown::HashMap;
+use rayon::prelude::*;
 
 use super::{
     BackendChoice, BackendError, Claim, KeyTable, MESSAGE_DST, POSSESSION_DST, PublicKey, Signature, Stage, Stats,
-    batch::Batch, blst_backend::Blst, coefficients::secret_rng, decode, search::Evidence,
+    batch::Batch, blst_backend::Blst, coefficients::secret_rng, decode, parallel::COPIES, search::Evidence,
 };
 use crate::{
     kernel::Backend,
@@ -115,6 +116,10 @@ impl Verifier {
         let mut holding = vec![None; distinct.len()];
         batch.items.iter().for_each(|item| holding[item.place] = Some(&item.signature));
         bad.into_iter().for_each(|at| holding[batch.items[at].place] = None);
-        places.into_iter().map(|place| holding[place].copied().map(Signature::from_checked)).collect()
+        places
+            .into_par_iter()
+            .with_min_len(COPIES)
+            .map(|place| holding[place].copied().map(Signature::from_checked))
+            .collect()
     }
 }

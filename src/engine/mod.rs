@@ -91,12 +91,14 @@ impl Engine {
             let prepare = || inputs.par_iter().with_min_len(8).map(|input| Candidate::new(sets, input)).collect();
             let candidates: Vec<_> = self.verifier.stats().time(Stage::Prepare, prepare);
             let claims: Vec<_> = candidates.iter().flatten().map(Candidate::claim).collect();
-            let mut signatures = self.verifier.verify(&claims).into_iter();
-            let settle = |candidate: Result<Candidate, Refusal>| match candidate {
-                Ok(candidate) => candidate.verified.settle(signatures.next().flatten()),
+            let (signatures, mut next) = (self.verifier.verify(&claims), 0..);
+            let places: Vec<_> =
+                candidates.iter().map(|candidate| candidate.as_ref().ok().and_then(|_| next.next())).collect();
+            let settle = |(candidate, place): (Result<Candidate, Refusal>, Option<usize>)| match candidate {
+                Ok(candidate) => candidate.verified.settle(place.and_then(|place| signatures[place])),
                 Err(refusal) => Outcome::Refused(refusal),
             };
-            candidates.into_iter().map(settle).collect()
+            candidates.into_par_iter().zip(places).with_min_len(1024).map(settle).collect()
         })
     }
 }

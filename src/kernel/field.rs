@@ -103,17 +103,21 @@ impl<L: Lanes> Factor<L, 1> {
                 Fp::load(spread(&lanes)).0
             })
         };
+        let try_all = |values: &mut Vec<Self>| {
+            outlined!(invert_by_tree(
+                values,
+                #[inline(always)]
+                |product, a, b| montgomery::real_mul(&mut product.0[0], &a.0[0], &b.0[0]),
+                invert,
+            ))
+        };
         let mut zeros = vec![0; values.len()];
-        while !outlined!(invert_by_tree(
-            &mut values,
-            #[inline(always)]
-            |product, a, b| montgomery::real_mul(&mut product.0[0], &a.0[0], &b.0[0]),
-            invert,
-        )) {
+        if !try_all(&mut values) {
             for (value, zeros) in values.iter_mut().zip(&mut zeros) {
                 *zeros = reduced(value).is_zero();
                 value.copy_lanes(*zeros, &Fp::one());
             }
+            try_all(&mut values);
         }
         // Each is a product, or the root's inverse.
         (values.into_iter().map(Field).collect(), zeros)

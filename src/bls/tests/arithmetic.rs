@@ -7,7 +7,7 @@ use crate::{
     bls::{
         BackendChoice, MESSAGE_DST,
         blst_backend::Blst,
-        coefficients::{CONDENSE_ABOVE, Coefficient, Halves, Quarters, Weights, draw, scale, weighted_sums},
+        coefficients::{CONDENSE_ABOVE, Coefficient, Halves, Quarters, Term, Weights, draw, scale, weighted_sums},
         columns::{STRIPE, column_sums},
         decode::{self, SUBSETS_FROM},
         equations::pairing_products,
@@ -81,7 +81,7 @@ fn decoding_matches_blst_at_every_length(choice: BackendChoice) {
     assert_eq!([keys.len(), expected.0.iter().flatten().count(), expected.1.iter().flatten().count()], [33, 14, 14]);
     for length in 0..=33 {
         assert_eq!(decode::keys(backend, &keys[..length]), expected.0[..length]);
-        assert_eq!(decode::signatures(backend, &signatures[..length], &mut rng), expected.1[..length]);
+        assert_eq!(decode::signatures(backend, &Vec::from_iter(&signatures[..length]), &mut rng), expected.1[..length]);
     }
 }
 
@@ -92,8 +92,8 @@ fn one_small_order_signature_is_found_among_many(choice: BackendChoice) {
     for strays in [vec![], vec![(100, small)], vec![(0, small), (SUBSETS_FROM - 1, -&small)]] {
         let (mut points, mut expected) = (good.clone(), good.iter().copied().map(Some).collect::<Vec<_>>());
         strays.iter().for_each(|(at, stray)| (points[*at], expected[*at]) = (sum([&good[*at], stray]), None));
-        let encoded: Vec<_> = points.iter().map(|point| bytemuck::cast(compress(point))).collect();
-        assert_eq!(decode::signatures(backend, &encoded, &mut rng), expected);
+        let encoded: Vec<[u8; 96]> = points.iter().map(|point| bytemuck::cast(compress(point))).collect();
+        assert_eq!(decode::signatures(backend, &Vec::from_iter(&encoded), &mut rng), expected);
     }
 }
 
@@ -103,7 +103,7 @@ fn each_of_128_random_bits_exposes_a_stray() {
     let stray = small_order::<2>(&mut rng(7));
     let exposes = |bits: u128| {
         let mut rng = Listed(vec![bits as u64, (bits >> 64) as u64].into_iter());
-        Blst.in_group(&decode::random_sums(&Blst, &[stray], &mut rng)).contains(&false)
+        Blst.in_group(&decode::random_sums(&Blst, &[&stray], &mut rng)).contains(&false)
     };
     assert!(!exposes(0));
     assert!((0..128).all(|place| (1..16).all(|bits: u128| exposes(bits.rotate_left(place)))));
@@ -178,7 +178,7 @@ fn column_sums_match_plain_sums(choice: BackendChoice) {
 fn coefficients_scale_by_their_integers(choice: BackendChoice) {
     fn on<W: Weights<D>, const D: usize>(curve: &dyn Curve<D>) {
         let mut rng = rng(4);
-        let expected = |(point, coefficient): &(Point<D>, Coefficient)| {
+        let expected = |&(point, coefficient): &Term<D>| {
             // What each power of z is multiplied by.
             let mut integers = [0u64; 4];
             for bit in (0..64).filter(|bit| coefficient.get() >> bit & 1 == 1) {
@@ -191,6 +191,7 @@ fn coefficients_scale_by_their_integers(choice: BackendChoice) {
         let mut terms: Vec<_> = (0..140).map(|_| (in_group::<D>(&mut rng), draw(&mut rng))).collect();
         (terms[0].1, terms[1].1, terms[2].0) = (Coefficient::MIN, Coefficient::MAX, Point::INFINITY);
         (terms[3], terms[4]) = (terms[5], (-&terms[5].0, terms[5].1));
+        let terms: Vec<_> = terms.iter().map(|(point, coefficient)| (point, *coefficient)).collect();
         let products = scale::<W, D>(curve, &terms);
         assert!(products.iter().copied().take(20).eq(terms.iter().take(20).map(expected)));
         let ranges = [3..5, 0..terms.len(), 0..0, 1..2, 3..20, 0..CONDENSE_ABOVE, 0..CONDENSE_ABOVE + 1];

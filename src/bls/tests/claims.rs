@@ -176,7 +176,7 @@ fn a_forgery_fitted_to_known_coefficients_passes_only_with_them() {
         let near_misses = (0..64).filter_map(|bit| Coefficient::new(second.get() ^ 1 << bit));
         let errors = scale::<W, 2>(
             &Blst,
-            &[first, second].into_iter().chain(near_misses).map(|each| (error, each)).collect::<Vec<_>>(),
+            &[first, second].into_iter().chain(near_misses).map(|each| (&error, each)).collect::<Vec<_>>(),
         );
         let honest = [set.random_case(&mut rng), set.random_case(&mut rng)];
         let passes = |error: &G2, groups: &[Vec<usize>]| {

@@ -63,7 +63,7 @@ impl Lanes for Ifma {
 
     #[inline(always)]
     fn splat(value: u64) -> Self {
-        Self(detected!(_mm512_set1_epi64(value as i64)))
+        Self(cast([value; 8]))
     }
 
     #[inline(always)]
