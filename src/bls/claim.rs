@@ -27,6 +27,18 @@ pub struct Split {
     pub listed: [Members; 2],
 }
 
+impl Split {
+    /// Sets the bit of each listed validator.
+    pub fn mark_listed(&self, bitmap: &mut [u64]) {
+        for members in &self.listed {
+            match members.sparse() {
+                Some(indices) => indices.iter().for_each(|&index| bitmap[index as usize / 64] |= 1 << (index % 64)),
+                None => bitmap.iter_mut().zip(&*members.words()).for_each(|(marked, word)| *marked |= word),
+            }
+        }
+    }
+}
+
 impl Claim<'_> {
     /// The part that is the largest class, and how many validators the other two classes have.
     fn largest(&self) -> (Option<usize>, usize) {

@@ -26,7 +26,7 @@ pub enum Method {
     Alone,
     /// A pair for each distinct message, with the weighted sum of the keys that signed it.
     ByMessage,
-    /// A pair for each validator, with the weighted sum of the hashes that it signed.
+    /// A pair for each validator that ever differs from the majority, with a weighted sum of hashes.
     ByValidator,
 }
 
@@ -142,13 +142,17 @@ impl Batch<'_> {
             .map(|&(item, _, part)| (item.split.listed[part].words(), item.split.largest == Some(part)))
             .collect();
         let (last_stripe, last_bit) = (table.len() / STRIPE, table.len() % STRIPE);
-        let sums = column_sums(curve, &vec![&corrections[..]; last_stripe + 1], |stripe, rows| {
+        let mut listed = vec![0; last_stripe + 1];
+        items.iter().for_each(|(item, _)| item.split.mark_listed(&mut listed));
+        let stripes: Vec<_> = (0..last_stripe).filter(|&stripe| listed[stripe] != 0).chain([last_stripe]).collect();
+        let sums = column_sums(curve, &vec![&corrections[..]; stripes.len()], |at, rows| {
             let mask = |(words, is_absent): &(Cow<[u64]>, bool)| {
-                words.get(stripe).unwrap_or(&0) | u64::from(*is_absent && stripe == last_stripe) << last_bit
+                words.get(stripes[at]).unwrap_or(&0) | u64::from(*is_absent && stripes[at] == last_stripe) << last_bit
             };
             bits[rows].iter().map(mask).collect()
         });
-        table.points().iter().copied().chain([-table.total()]).zip(sums).collect()
+        let keys = stripes.iter().flat_map(|stripe| table.points()[stripe * STRIPE..].iter().take(STRIPE));
+        keys.copied().chain([-table.total()]).zip(sums).collect()
     }
 }
 

@@ -36,6 +36,8 @@ pub struct Shape {
     pub tables: usize,
     /// The keys in all of them.
     pub validators: usize,
+    /// Those that some claim lists.
+    pub ever_listed: usize,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -66,8 +68,9 @@ impl Shape {
                 key_sums + pairs * PAIR + keys + weighted(size, SCALE[0]) * ADD[1]
             }
             Method::ByValidator => {
-                let pairs = self.validators as f64 / (self.claims as f64).min(size * self.tables as f64);
-                let hashes = self.parts * SCALE[1] + listed(self.parts * table / pairs);
+                let claims_a_table = size.min(self.claims as f64 / self.tables as f64);
+                let pairs = (self.ever_listed as f64 / self.tables as f64 + 1.0) / claims_a_table;
+                let hashes = self.parts * SCALE[1] + listed(self.parts * claims_a_table);
                 pairs * PAIR + (hashes + weighted(size, SCALE[1])) * ADD[1]
             }
         };
@@ -116,7 +119,16 @@ mod tests {
 
     fn certificates(claims: usize, validators: usize) -> Shape {
         let listed_keys = validators as f64 / 4.0;
-        Shape { claims, parts: 2.0, messages: 2.0, listed_keys, has_key_sums: false, tables: 1, validators }
+        Shape {
+            claims,
+            parts: 2.0,
+            messages: 2.0,
+            listed_keys,
+            has_key_sums: false,
+            tables: 1,
+            validators,
+            ever_listed: validators,
+        }
     }
 
     #[test]
@@ -125,6 +137,8 @@ mod tests {
         assert!(matches!(plan(18_000, 1024), Plan { method: Method::ByValidator, size: 18_000, .. }));
         assert!(matches!(plan(256, 1024), Plan { method: Method::ByMessage, size: 256, .. }));
         assert!(matches!(plan(6000, 16_384), Plan { method: Method::ByMessage, size: 6000, .. }));
+        let nearly_unanimous = Shape { listed_keys: 2.0, ever_listed: 3, ..certificates(64, 16_384) };
+        assert!(matches!(nearly_unanimous.plan(0.0), Plan { method: Method::ByValidator, size: 64, .. }));
     }
 
     #[test]

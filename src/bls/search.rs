@@ -79,19 +79,23 @@ impl Batch<'_> {
     }
 
     fn shape(&self, wave: &[usize]) -> Shape {
-        let (mut parts, mut messages, mut listed_keys, mut tables, mut validators) = (0, 0, 0, 0, 0);
-        for (at, item) in wave.iter().map(|&at| &self.items[at]).enumerate() {
-            let previous = at.checked_sub(1).map(|at| &self.items[wave[at]]);
-            let is_new = |hash: &&usize| previous.is_none_or(|previous| !previous.hashes.contains(&Some(**hash)));
+        let items: Vec<_> = wave.iter().map(|&at| &self.items[at]).collect();
+        let (mut parts, mut messages, mut listed_keys, mut previous) = (0, 0, 0, [None; 2]);
+        for item in &items {
             parts += item.hashes.iter().flatten().count();
-            messages += item.hashes.iter().flatten().filter(is_new).count();
+            messages += item.hashes.iter().filter(|hash| hash.is_some() && !previous.contains(hash)).count();
             listed_keys += item.claim.listed_keys();
-            if previous.is_none_or(|previous| !previous.claim.keys.is(item.claim.keys)) {
-                (tables, validators) = (tables + 1, validators + item.claim.keys.len());
-            }
+            previous = item.hashes;
+        }
+        let (mut tables, mut validators, mut ever_listed) = (0, 0, 0);
+        for items in items.chunk_by(|a, b| a.claim.keys.is(b.claim.keys)) {
+            let mut listed = vec![0; items[0].claim.keys.len().div_ceil(64)];
+            items.iter().for_each(|item| item.split.mark_listed(&mut listed));
+            ever_listed += listed.iter().map(|word| word.count_ones() as usize).sum::<usize>();
+            (tables, validators) = (tables + 1, validators + items[0].claim.keys.len());
         }
         let [parts, messages, listed_keys] = [parts, messages, listed_keys].map(|sum| sum as f64 / wave.len() as f64);
-        let has_key_sums = self.items[wave[0]].key_sums.is_some();
-        Shape { claims: wave.len(), parts, messages, listed_keys, has_key_sums, tables, validators }
+        let has_key_sums = items[0].key_sums.is_some();
+        Shape { claims: wave.len(), parts, messages, listed_keys, has_key_sums, tables, validators, ever_listed }
     }
 }

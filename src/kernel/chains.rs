@@ -3,7 +3,7 @@
 use super::{
     Element, Point,
     curve::{RawPoint, follow},
-    lanes::{Lanes, MAX_WIDTH, Mask, lanes_of, prefetch},
+    lanes::{Lanes, Mask, lanes_of, prefetch},
 };
 
 /// Points to be summed, in order.
@@ -17,9 +17,11 @@ fn steps<const D: usize>(chains: &[Chain<D>]) -> impl Iterator<Item = (usize, us
     })
 }
 
-#[inline(always)]
-fn term<'a, const D: usize>(chain: Chain<'a, D>, step: usize) -> &'a Point<D> {
-    chain.get(step).unwrap_or(&&Point::INFINITY)
+/// Each chain's point for a step, or infinity. Asking for them all before reading any lets their cache misses overlap.
+fn column<'a, const D: usize>(chains: &[Chain<'a, D>], step: usize) -> Vec<&'a Point<D>> {
+    let points: Vec<_> = chains.iter().map(|chain| *chain.get(step).unwrap_or(&&Point::INFINITY)).collect();
+    points.iter().for_each(|point| prefetch(*point));
+    points
 }
 
 /// [`Curve::sums`](super::Curve::sums), one value at a time.
@@ -49,13 +51,13 @@ pub fn scalar_sums<const D: usize>(chains: &[Chain<D>], doublings: usize) -> Vec
             **sum = Point([x, &(&slope * &(sum.x() - &x)) - sum.y()]);
         }
     }
-    let mut sums: Vec<_> = chains.iter().map(|chain| *term(chain, 0)).collect();
+    let mut sums: Vec<_> = column(chains, 0).into_iter().copied().collect();
     for (step, live) in steps(chains) {
         for _ in 0..doublings {
             let copies = sums.clone();
             add(&mut sums, copies.iter());
         }
-        add(&mut sums, chains[..live].iter().map(|chain| term(chain, step)));
+        add(&mut sums, column(&chains[..live], step).into_iter());
     }
     sums
 }
@@ -64,24 +66,19 @@ pub fn scalar_sums<const D: usize>(chains: &[Chain<D>], doublings: usize) -> Vec
 ///
 /// The few chains that meet two equal or opposite points are summed again by [`scalar_sums`].
 pub fn lane_sums<L: Lanes, const D: usize>(chains: &[Chain<D>], doublings: usize) -> Vec<Point<D>> {
-    // The points of one step, with a vector to spare so that the last can be read at the greatest width. Asking for
-    // them all before reading any lets their cache misses overlap.
-    let column = |step: usize, live: usize| {
-        let mut points = vec![&Point::INFINITY; live + 2 * MAX_WIDTH];
-        points.iter_mut().zip(&chains[..live]).for_each(|(point, chain)| *point = term(chain, step));
-        points.iter().for_each(|point| prefetch(*point));
-        points
+    let lanes = |points: &[_], at: usize| match points[at * L::WIDTH..].first_chunk() {
+        Some(&points) => points,
+        None => std::array::from_fn(|lane| *points.get(at * L::WIDTH + lane).unwrap_or(&&Point::INFINITY)),
     };
-    let lanes = |points: &[_], at: usize| *points[at * L::WIDTH..].first_chunk().expect("there is a vector to spare");
     let [mut sums, mut terms] = [(); 2].map(|()| vec![RawPoint::<L, D>::zero(); chains.len().div_ceil(L::WIDTH)]);
-    let first = column(0, chains.len());
+    let first = column(chains, 0);
     let mut at_infinity: Vec<_> = sums.iter_mut().enumerate().map(|(at, sum)| sum.load(lanes(&first, at))).collect();
     let mut spoilt: Vec<Mask> = vec![0; sums.len()];
     let mut spoil = |vertical: Vec<Mask>| spoilt.iter_mut().zip(vertical).for_each(|(all, new)| *all |= new);
     for (step, live) in steps(chains) {
         // Infinity is all zeros, which the tangent's formulas leave as they are.
         (0..doublings).for_each(|_| spoil(follow(&mut sums, None, &at_infinity, &mut |_| ())));
-        let next = column(step, live);
+        let next = column(&chains[..live], step);
         // Where either point is infinity, the term becomes the result.
         let load = |(at, term): (usize, &mut RawPoint<L, D>)| {
             let is_missing = term.load(lanes(&next, at));

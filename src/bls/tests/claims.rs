@@ -121,8 +121,14 @@ fn every_method_agrees_with_blst(choice: BackendChoice) {
         cases.push(sets[0].sign(&roles, [vec![1], vec![2]]));
         cases.push(sets[0].sign(&roles, [vec![1], vec![1]]));
     }
+    // Stripes in which no claim lists anybody are skipped: here the first and the third.
+    let large = Set::new(&mut rng, 200);
+    let dissent = |index: usize, role| (0..200).map(|at| if at == index { role } else { 0 }).collect::<Vec<_>>();
+    cases.extend(
+        [(64, 1), (127, 2), (199, 1)].map(|(index, role)| large.sign(&dissent(index, role), [vec![3], vec![4]])),
+    );
     let good = cases.len();
-    for at in [0, 1, 15, 24] {
+    for at in [0, 1, 15, 24, 32] {
         let (mut other_message, mut other_roles) = (cases[at].clone(), cases[at].clone());
         other_message.parts.iter_mut().for_each(|part| part.1.push(0));
         (other_roles.parts[0].0, other_roles.parts[1].0) = (cases[at].parts[1].0.clone(), cases[at].parts[0].0.clone());
