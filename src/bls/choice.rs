@@ -1,10 +1,11 @@
 //! The back ends by name, and the self-test that guards the vector ones.
 
-use std::{fmt, str::FromStr, sync::LazyLock};
+use std::{fmt, iter, str::FromStr, sync::LazyLock};
 
+use blst::blst_fp12;
 use serde::{Deserialize, Serialize, de::IntoDeserializer};
 
-use super::{MESSAGE_DST, PublicKey, SecretKey, Signature, blst_backend::Blst, lists::horner};
+use super::{MESSAGE_DST, PublicKey, Signature, blst_backend::Blst, lists::horner};
 use crate::kernel::{self, Backend, Curve, Point};
 
 /// Which arithmetic does the work.
@@ -91,7 +92,7 @@ impl BackendChoice {
     }
 }
 
-/// Runs every operation once, with another multiple of one key and its signature in each lane.
+/// Runs every operation once, with another multiple of one key and of its signature in each lane.
 fn agrees_with_blst(backend: &dyn Backend) -> bool {
     fn multiples<const D: usize>(curve: &dyn Curve<D>, point: Point<D>) -> Vec<Point<D>> {
         let extend = |mut known: Vec<_>, _| {
@@ -108,18 +109,24 @@ fn agrees_with_blst(backend: &dyn Backend) -> bool {
             && multiples(curve, points[0]) == points
             && horner(curve, points, 2, 1) == horner(&Blst, points, 2, 1)
     }
-    let (secret, messages) = (SecretKey::from_seed(&[1; 32]), [b"a", b"b", b"c", b"d"].map(|message| &message[..]));
-    let keys = multiples(&Blst, secret.public_key().point());
-    let signatures = multiples(&Blst, secret.sign(messages[3]).point());
+    // The key is the generator, so its signatures are blst's hashes. Four messages fill every lane of the map.
+    let hashed = |backend: &dyn Backend| {
+        let hashes = backend.hash(&[b"a", b"b", b"c", b"d"], MESSAGE_DST);
+        Blst.sums(&[&hashes.iter().collect::<Vec<_>>()], 0)[0]
+    };
+    let (keys, signatures) = (multiples(&Blst, Blst.generator()), multiples(&Blst, hashed(&Blst)));
     let key_bytes: Vec<_> = keys.iter().flat_map(|&key| PublicKey::from_checked(key).to_bytes()).collect();
     let signature_bytes: Vec<_> =
         signatures.iter().flat_map(|&point| Signature::from_checked(point).to_bytes()).collect();
-    let (hashes, generator) = (backend.hash(&messages, MESSAGE_DST), -&backend.generator());
-    let products: [_; 8] = std::array::from_fn(|at| [(keys[at], hashes[at.min(3)]), (generator, signatures[at])]);
-    let values = backend.final_exponentiations(&backend.miller_loops(&products.each_ref().map(|pairs| &pairs[..])));
+    // The products are the powers 0 to 7 of one pairing.
+    let (hash, generator) = (hashed(backend), -&backend.generator());
+    let products: Vec<_> = keys.iter().map(|&key| [(key, hash), (generator, signatures[0])]).collect();
+    let values = backend.miller_loops(&products.iter().map(|pairs| &pairs[..]).collect::<Vec<_>>());
+    let (values, one) = (backend.final_exponentiations(&values), blst_fp12::default());
     agrees::<1>(backend, &keys, &key_bytes)
         && agrees::<2>(backend, &signatures, &signature_bytes)
-        && values.iter().map(|value| *value == Default::default()).eq((0..8).map(|at| at >= 3))
+        && values[1] != one
+        && iter::successors(Some(one), |&power| Some(power * values[1])).take(8).eq(values.iter().copied())
 }
 
 #[cfg(test)]

@@ -1,5 +1,7 @@
 //! What certificates, votes and proofs of possession all reduce to.
 
+use std::hash::{Hash, Hasher};
+
 use super::KeyTable;
 use crate::protocol::{Members, SignatureBytes};
 
@@ -15,6 +17,14 @@ pub(crate) struct Claim<'a> {
 impl PartialEq for Claim<'_> {
     fn eq(&self, other: &Self) -> bool {
         self.signature == other.signature && self.keys.is(other.keys) && self.parts == other.parts
+    }
+}
+
+impl Eq for Claim<'_> {}
+
+impl Hash for Claim<'_> {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (self.signature, self.parts).hash(state);
     }
 }
 

@@ -87,6 +87,7 @@ fn window_count(masks: &[u64]) -> usize {
 /// row in common, so they make fewer patterns together.
 fn cut(columns: Range<usize>, parts: usize) -> impl Iterator<Item = Range<usize>> {
     let unit = if columns.len() >= 2 * parts { 2 } else { 1 };
+    assert!(columns.len().is_multiple_of(unit), "a window is one column or whole pairs");
     let edge = move |part: usize| columns.start + columns.len() / unit * part / parts * unit;
     (0..parts).map(move |part| edge(part)..edge(part + 1))
 }

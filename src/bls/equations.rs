@@ -1,8 +1,6 @@
 //! The three ways to test a group of claims. Each builds a list of pairs whose pairings multiply to one if every claim
 //! holds, and otherwise with a chance of at most 1 in 2^64 − 1.
 
-use std::borrow::Cow;
-
 use blst::blst_fp12;
 use rand_chacha::ChaCha20Rng;
 use rayon::prelude::*;
@@ -15,7 +13,10 @@ use super::{
     lists::CHAINS,
     parallel::{COPIES, in_chunks, task_count},
 };
-use crate::kernel::{Backend, Curve, G1, G2, Pair};
+use crate::{
+    kernel::{Backend, Curve, G1, G2, Pair},
+    protocol::Members,
+};
 
 /// Pairs in each lane of one task: enough to hide the squarings and inversions, few enough to stay in cache.
 const PAIRS_A_LANE: usize = 96;
@@ -116,7 +117,7 @@ impl Batch<'_> {
 
     /// Takes everybody to have signed the largest part's message, and corrects that for each listed validator: by the
     /// difference of the two hashes if it is in the other part, and by taking the hash away if it is absent.
-    fn by_validator_of_one_table(&self, items: &[(&Item, Coefficient)]) -> Vec<Pair> {
+    fn by_validator_of_one_table<'w>(&self, items: &[(&'w Item, Coefficient)]) -> Vec<Pair> {
         let (curve, table): (&dyn Curve<2>, _) = (self.backend, items[0].0.claim.keys);
         let is_needed = |&(item, _, part): &(&Item, _, usize)| {
             item.split.largest == Some(part) || !item.split.listed[part].is_empty()
@@ -136,18 +137,16 @@ impl Batch<'_> {
 
         // The rows for the absent hold minus what everybody is taken to have signed. One more column, after the last
         // validator's, sums those rows for minus the total key.
-        let bits: Vec<(Cow<[u64]>, bool)> = rows
-            .par_iter()
-            .with_min_len(COPIES)
-            .map(|&(item, _, part)| (item.split.listed[part].words(), item.split.largest == Some(part)))
-            .collect();
         let (last_stripe, last_bit) = (table.len() / STRIPE, table.len() % STRIPE);
         let mut listed = vec![0; last_stripe + 1];
         items.iter().for_each(|(item, _)| item.split.mark_listed(&mut listed));
         let stripes: Vec<_> = (0..last_stripe).filter(|&stripe| listed[stripe] != 0).chain([last_stripe]).collect();
+        let bits =
+            |&(item, _, part): &(&'w Item, _, usize)| (&item.split.listed[part], item.split.largest == Some(part));
+        let bits: Vec<_> = rows.par_iter().with_min_len(COPIES).map(bits).collect();
         let sums = column_sums(curve, &vec![&corrections[..]; stripes.len()], |at, rows| {
-            let mask = |(words, is_absent): &(Cow<[u64]>, bool)| {
-                words.get(stripes[at]).unwrap_or(&0) | u64::from(*is_absent && stripes[at] == last_stripe) << last_bit
+            let mask = |(listed, is_absent): &(&Members, bool)| {
+                listed.word(stripes[at]) | u64::from(*is_absent && stripes[at] == last_stripe) << last_bit
             };
             bits[rows].iter().map(mask).collect()
         });

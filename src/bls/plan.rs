@@ -14,6 +14,8 @@ const PAIR: f64 = 130.0;
 const GROUP: f64 = 350.0 + PAIR;
 /// An addition in G1 and in G2, with its bookkeeping.
 const ADD: [f64; 2] = [0.24, 0.52];
+/// Looking up one row's bits in a stripe, even if none is set.
+const MASK: f64 = 0.02;
 /// The additions and doublings that multiply by a coefficient: in halves, and in quarters.
 const SCALE: [f64; 2] = [58.0, 44.0];
 
@@ -69,9 +71,10 @@ impl Shape {
             }
             Method::ByValidator => {
                 let claims_a_table = size.min(self.claims as f64 / self.tables as f64);
-                let pairs = (self.ever_listed as f64 / self.tables as f64 + 1.0) / claims_a_table;
+                let ever_listed = self.ever_listed as f64 / self.tables as f64;
+                let (pairs, stripes) = ((ever_listed + 1.0) / claims_a_table, ever_listed.min(table / STRIPE as f64));
                 let hashes = self.parts * SCALE[1] + listed(self.parts * claims_a_table);
-                pairs * PAIR + (hashes + weighted(size, SCALE[1])) * ADD[1]
+                pairs * PAIR + self.parts * stripes * MASK + (hashes + weighted(size, SCALE[1])) * ADD[1]
             }
         };
         work + GROUP / size

@@ -93,25 +93,23 @@ impl Verifier {
 
     fn decide(&self, claims: &[Claim], dst: &[u8], evidence: &Mutex<Evidence>) -> Vec<Option<Signature>> {
         // Copies of one claim, as gossip delivers them, are decided once.
-        let (mut distinct, mut latest_with) = (Vec::new(), HashMap::with_capacity(claims.len()));
-        let mut places = Vec::with_capacity(claims.len());
-        for claim in claims {
-            let latest = latest_with.entry(claim.signature).or_insert(distinct.len());
-            if distinct.get(*latest) != Some(&claim) {
-                *latest = distinct.len();
+        let (mut distinct, mut seen) = (Vec::<&Claim>::new(), HashMap::with_capacity(claims.len()));
+        let place = |claim| {
+            *seen.entry(claim).or_insert_with(|| {
                 distinct.push(claim);
-            }
-            places.push(*latest);
-        }
+                distinct.len() - 1
+            })
+        };
+        let places: Vec<usize> = claims.iter().map(place).collect();
 
         let listed_keys: usize = distinct.iter().map(|claim| claim.listed_keys()).sum();
         let backend = self.backend_for(distinct.len() + listed_keys / KEYS_A_CLAIM);
         let mut batch = Batch::new(backend, &self.stats, secret_rng(), dst, &distinct);
         let evidence = || evidence.lock().unwrap_or_else(PoisonError::into_inner);
         // Copied out, so that the lock is not held while this thread helps with other callers' tasks.
-        let known = *evidence();
-        let bad = batch.bad_items(known);
-        evidence().record(batch.items.len(), bad.len());
+        let mut known = *evidence();
+        let bad = batch.bad_items(&mut known);
+        *evidence() = known;
 
         let mut holding = vec![None; distinct.len()];
         batch.items.iter().for_each(|item| holding[item.place] = Some(&item.signature));

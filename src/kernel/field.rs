@@ -1,4 +1,4 @@
-//! Fp and Fp2 in the lanes. Three types say how far a value is reduced, so a missed reduction does not compile.
+//! Fp and Fp2 in the lanes. Their types say how far a value is reduced, so only a carried one can be multiplied.
 
 use std::ops::{Add, Deref, Neg, Sub};
 

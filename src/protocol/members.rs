@@ -182,6 +182,16 @@ impl Members {
         }
     }
 
+    /// One word of the bitmap, which is zero past its end.
+    pub(crate) fn word(&self, at: usize) -> u64 {
+        if let Form::Dense(words) = &self.form {
+            return words.get(at).copied().unwrap_or(0);
+        }
+        let indices = self.sparse().unwrap_or_default();
+        let from_here = &indices[indices.partition_point(|&index| (index as usize) < 64 * at)..];
+        from_here.iter().take_while(|&&index| index as usize / 64 == at).map(|index| 1 << (index % 64)).sum()
+    }
+
     /// The members' indices, ascending.
     pub fn iter(&self) -> impl Iterator<Item = usize> + '_ {
         let words: &[u64] = if let Form::Dense(words) = &self.form { words } else { &[] };
@@ -302,6 +312,7 @@ mod tests {
             });
             let (left, right) = (members(validators, &a), members(validators, &b));
             assert!(left.iter().eq(a.iter().copied()));
+            assert!(left.words().iter().chain([&0]).enumerate().all(|(at, &word)| left.word(at) == word));
             assert_eq!(left.union(&right), members(validators, &(&a | &b)));
             assert_eq!(left.intersection(&right), members(validators, &(&a & &b)));
             assert_eq!(left.difference(&right), members(validators, &(&a - &b)));

@@ -5,15 +5,17 @@ use rand::{Rng, RngExt, seq::IndexedRandom};
 use super::oracle::{self, compress, in_group, on_curve, rng, small_order, sum, times};
 use crate::{
     bls::{
-        BackendChoice, MESSAGE_DST,
+        BackendChoice, KeyTable, MESSAGE_DST,
         blst_backend::Blst,
         coefficients::{CONDENSE_ABOVE, Coefficient, Halves, Quarters, Term, Weights, draw, scale, weighted_sums},
         columns::{STRIPE, column_sums},
         decode::{self, SUBSETS_FROM},
         equations::pairing_products,
+        key_sums::key_sums,
         lists::{horner, list_sums},
     },
     kernel::{Backend, Curve, G1, G2, Pair, Point},
+    protocol::Members,
 };
 
 on_each_backend!(
@@ -22,6 +24,7 @@ on_each_backend!(
     addition_is_complete,
     lists_of_any_lengths_match_plain_sums,
     column_sums_match_plain_sums,
+    key_sums_of_a_set_split_between_threads_match_plain_sums,
     coefficients_scale_by_their_integers,
     hashes_match_blst_but_for_the_cofactor,
     pairing_is_bilinear_and_not_degenerate
@@ -173,6 +176,19 @@ fn column_sums_match_plain_sums(choice: BackendChoice) {
         let pool = rayon::ThreadPoolBuilder::new().num_threads(1).build().unwrap();
         pool.install(|| on::<1>(choice.arithmetic().unwrap(), 20_000));
     }
+}
+
+fn key_sums_of_a_set_split_between_threads_match_plain_sums(choice: BackendChoice) {
+    let mut rng = rng(8);
+    let step = in_group::<1>(&mut rng);
+    let keys: Vec<_> = std::iter::successors(Some(step), |key| Some(sum([key, &step]))).take(4501).collect();
+    let table = KeyTable::new(&Blst, keys.clone());
+    let subsets = [0.3, 0.0, 0.01, 1.0, 0.1].map(|share| {
+        Members::from_indices(keys.len(), (0..keys.len() as u64).filter(|_| rng.random_bool(share))).unwrap()
+    });
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(2).build().unwrap();
+    let sums = pool.install(|| key_sums(choice.arithmetic().unwrap(), &subsets.each_ref().map(|each| (&table, each))));
+    assert_eq!(sums, subsets.map(|subset| sum(subset.iter().map(|index| &keys[index]))));
 }
 
 fn coefficients_scale_by_their_integers(choice: BackendChoice) {

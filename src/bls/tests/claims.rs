@@ -249,7 +249,7 @@ fn bad_votes_are_found_whether_or_not_they_are_guessed(choice: BackendChoice) {
     for bad_in_1000 in [0, 10, 40] {
         let mut evidence = Evidence::default();
         evidence.record(1000, bad_in_1000);
-        let mut found = batch.bad_items(evidence);
+        let mut found = batch.bad_items(&mut evidence);
         found.sort_unstable();
         assert_eq!(found, errors.map(|(at, _)| at));
     }
