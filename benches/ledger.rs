@@ -1,7 +1,7 @@
-//! The ledger alone, on one core, fed certificates that are taken as verified.
+//! The ledger alone, fed certificates that are taken as verified.
 //!
 //! `cargo bench --bench ledger [-- WORD]` runs the cases whose names hold WORD. A ledger changes as it is fed, so each
-//! case is one long run in a process of its own, not a loop under criterion.
+//! case is one long run in a process of its own, not a loop under criterion. `TASKS` sizes the awkward cases.
 
 use std::{
     env, fs,
@@ -53,8 +53,8 @@ impl Signed {
     }
 
     /// The commit, lock and result of a task.
-    fn task(&self, number: u64, index: u64, view: u64, assignee: u64) -> [Outcome; 3] {
-        let (task, assignee) = (name(number), Text::new(&format!("agent-{assignee}")).unwrap());
+    fn task(&self, number: u64, index: u64, view: u64) -> [Outcome; 3] {
+        let (task, assignee) = (name(number), Text::new("agent-0").unwrap());
         let (view, index, plan) = (View(view), Index(index), Digest([1; 32]));
         let commit = Commit { view, index, task: task.clone(), plan, assignee };
         let commitment = commit.commitment(self.set.digest());
@@ -83,39 +83,52 @@ fn peak_memory() -> String {
     kilobytes.map_or("unknown".into(), |kilobytes: f64| format!("{:.0} MB", kilobytes * 1.024e-3))
 }
 
-/// The time that this thread has spent on a processor.
-fn processor_time() -> Duration {
-    let statistics = fs::read_to_string("/proc/thread-self/schedstat").unwrap_or_default();
-    Duration::from_nanos(statistics.split(' ').next().and_then(|time| time.parse().ok()).unwrap_or(0))
+/// The time that this thread and, in hundredths of a second, all others have spent on a processor.
+fn processor_times() -> [f64; 2] {
+    // Yielding brings the kernel's count of this thread's time up to date.
+    std::thread::yield_now();
+    let read = |path| fs::read_to_string(path).unwrap_or_default();
+    let own = read("/proc/thread-self/schedstat").split(' ').next().and_then(|time| time.parse().ok()).unwrap_or(0.0);
+    let ticks: f64 = read("/proc/self/stat").split(' ').skip(13).take(2).filter_map(|it| it.parse::<f64>().ok()).sum();
+    [own / 1e9, ticks / 100.0 - own / 1e9]
 }
 
-/// Times the ledger and the making of verdict lines, but not the making of certificates.
+/// Gives the processor time of each stage, in turn on this thread, and that of the threads that write for the ledger.
 fn feed(case: &str, ledger: &mut Ledger, batch: usize, mut outcomes: impl Iterator<Item = Outcome>) {
-    let (mut run, mut count, mut lines, mut wall, mut busy) = (Run::default(), 0, 0, Duration::ZERO, Duration::ZERO);
+    let (mut run, mut count, mut json) = (Run::default(), 0, Vec::new());
+    let ([_, others], mut applying, mut telling, mut waited) = (processor_times(), 0.0, 0.0, Duration::ZERO);
+    let piece = if case.starts_with("stored") { batch } else { 256 };
     loop {
         let batch: Vec<_> = outcomes.by_ref().take(batch).collect();
         if batch.is_empty() {
             break;
         }
-        // Yielding brings the kernel's count of this thread's time up to date.
-        std::thread::yield_now();
-        let (used, start) = (processor_time(), Instant::now());
-        run.judge(ledger, &batch, |report| lines += u64::from(std::hint::black_box(report).line.quorum.is_some()))
-            .unwrap();
-        wall += start.elapsed();
-        std::thread::yield_now();
-        (count, busy) = (count + batch.len(), busy + (processor_time() - used));
+        let ([start, _], clock) = (processor_times(), Instant::now());
+        let apply = |piece: &[Outcome]| ledger.apply(piece.iter().filter_map(Outcome::authentic)).unwrap();
+        let answers: Vec<_> = batch.chunks(piece).map(apply).collect();
+        waited += clock.elapsed();
+        let [applied, _] = processor_times();
+        for (outcome, answer) in batch.iter().zip(answers.into_iter().flatten()) {
+            run.push(outcome, Some(&answer), |report| {
+                json.clear();
+                serde_json::to_writer(std::hint::black_box(&mut json), &report.line).unwrap();
+            });
+        }
+        (applying, telling) = (applying + applied - start, telling + processor_times()[0] - applied);
+        count += batch.len();
     }
-    let (rate, cost) = (count as f64 / wall.as_secs_f64(), busy.as_secs_f64() * 1e6 / count as f64);
+    let writing = (processor_times()[1] - others).max(0.0);
+    let [applying, telling, writing] = [applying, telling, writing].map(|time| 1e6 * time / count as f64);
+    let (rate, memory) = (count as f64 / waited.as_secs_f64(), peak_memory());
     println!(
-        "{case:24}{count:>9} certificates{lines:>9} lines{rate:>10.0}/s{cost:>8.2} µs of CPU each  {}",
-        peak_memory()
+        "{case:22}{count:>8} applied at {rate:>8.0}/s; µs of CPU each: {applying:.2} to apply, {telling:.2} for JSON \
+         lines, {writing:.2} to write; {memory}"
     );
 }
 
 /// The rules without a store or verdict lines: ledgers too small to put anything away, each made afresh.
 fn rules(signed: &Signed) {
-    let outcomes: Vec<_> = (0..1000).flat_map(|number| signed.task(number, number, 0, 0)).collect();
+    let outcomes: Vec<_> = (0..1000).flat_map(|number| signed.task(number, number, 0)).collect();
     let (start, mut changes) = (Instant::now(), 0);
     for _ in 0..1000 {
         let mut ledger = Ledger::trusting(&signed.set).unwrap();
@@ -126,7 +139,7 @@ fn rules(signed: &Signed) {
     }
     let count = 1000 * outcomes.len();
     let rate = count as f64 / start.elapsed().as_secs_f64();
-    println!("{:24}{count:>9} certificates{changes:>9} lines{rate:>10.0}/s", "rules");
+    println!("{:22}{count:>8} applied at {rate:>8.0}/s; {changes} changes", "rules");
 }
 
 fn run(case: &str, directory: &Path) {
@@ -136,7 +149,7 @@ fn run(case: &str, directory: &Path) {
         let (opened, start) = (start.elapsed(), Instant::now());
         assert!((0..10_000).all(|step| ledger.task(&name(step * 100)).unwrap().status == TaskStatus::Final));
         let asked = start.elapsed() / 10_000;
-        return println!("{case:24}1,000,000 tasks in {opened:.0?}, then {asked:.0?} a question  {}", peak_memory());
+        return println!("{case:22}1,000,000 tasks in {opened:.0?}, then {asked:.0?} a question  {}", peak_memory());
     }
     let validators = if case.ends_with("large-set") { 1 << 20 } else { 1024 };
     let sets = Sets::new([0, 1].map(|epoch| set(epoch, validators))).unwrap();
@@ -146,23 +159,24 @@ fn run(case: &str, directory: &Path) {
     }
     let kept = case.starts_with("stored");
     let ledger = &mut if kept { Ledger::open(&directory.join(case), &sets) } else { Ledger::in_memory(&sets) }.unwrap();
-    let tasks = |count| (0..count).flat_map(|number| first.task(number, number, 0, 0));
-    match case {
+    let tasks = |count| (0..count).flat_map(|number| first.task(number, number, 0));
+    let many = env::var("TASKS").map_or(100_000, |tasks| tasks.parse().expect("TASKS is a number"));
+    match case.trim_start_matches("stored-") {
         "memory" | "stored" => feed(case, ledger, 8192, tasks(1_000_000)),
-        "stored-small-batches" => feed(case, ledger, 64, tasks(50_000)),
-        "memory-large-set" | "stored-large-set" => feed(case, ledger, 128, tasks(1000)),
+        "small-batches" => feed(case, ledger, 64, tasks(50_000)),
+        "memory-large-set" | "large-set" => feed(case, ledger, 128, tasks(1000)),
         "replayed" => {
-            let [commit, lock, _] = first.task(0, 0, 0, 0);
+            let [commit, lock, _] = first.task(0, 0, 0);
             feed(case, ledger, 8192, std::iter::repeat_n(commit, 1_000_000).chain([lock]));
         }
         "awaiting-handover" => {
             let handover = first.certify(Statement::Handover { next_set: *second.set.digest() }, None);
-            let waiting = (0..100_000).flat_map(|number| second.task(number, number, 0, 0));
+            let waiting = (0..many).flat_map(|number| second.task(number, number, 0));
             feed(case, ledger, 8192, waiting.chain([handover]));
         }
-        "many-views" => feed(case, ledger, 8192, (0..100_000).flat_map(|view| first.task(0, 0, view, 0))),
-        "many-retries" => feed(case, ledger, 8192, (0..100_000).flat_map(|index| first.task(0, index, 0, 0))),
-        "many-conflicts" => feed(case, ledger, 8192, (0..100_000).flat_map(|rival| first.task(0, 0, 0, rival))),
+        "many-views" => feed(case, ledger, 8192, (0..many).flat_map(|view| first.task(0, 0, view))),
+        "many-retries" => feed(case, ledger, 8192, (0..many).flat_map(|index| first.task(0, index, 0))),
+        "many-conflicts" => feed(case, ledger, 8192, (0..many).flat_map(|rival| first.task(rival, 0, 0))),
         _ => panic!("there is no case {case}"),
     }
 }

@@ -142,14 +142,16 @@ impl Ledger {
 
     /// Moves the rules' rows to the index if enough have gathered. They must reflect the journal up to `offset`.
     pub(super) fn checkpoint_if_due(&mut self, offset: u64) -> Result<()> {
+        self.rules.shelf.poll()?;
         // A crowded position is written whole, so it waits for work in proportion to its size.
-        let limit = self.backlog.limit.max(self.backlog.longest_row / 64);
+        let limit = self.backlog.limit.max(self.rules.shelf.longest_row / 64);
         let many = self.backlog.records >= limit || self.rules.held() >= 2 * limit;
         if many || offset - self.backlog.from >= BACKLOG_BYTES {
-            let (rows, bookmark) = (self.rules.put_away(), self.bookmark.clone());
-            let longest_row = rows.iter().map(|(_, value)| value.len()).max().unwrap_or(0);
-            self.rules.shelf.store(rows, || Checkpoint { offset, bookmark, summary: self.rules.summary.clone() })?;
-            self.backlog = Backlog { from: offset, records: 0, longest_row, ..self.backlog };
+            let checkpoint =
+                || Checkpoint { offset, bookmark: self.bookmark.clone(), summary: self.rules.summary.clone() };
+            let (checkpoint, rows) = (self.directory.is_some().then(checkpoint), self.rules.put_away());
+            self.rules.shelf.store(rows, checkpoint)?;
+            self.backlog = Backlog { from: offset, records: 0, ..self.backlog };
         }
         Ok(())
     }

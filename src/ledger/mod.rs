@@ -33,7 +33,7 @@ pub use words::{describe, in_words};
 use self::{
     rules::Rules,
     sets::Roster,
-    store::{Directory, Index, Journal},
+    store::{Directory, Journal, Shelving},
 };
 
 /// The strong statements of one chain, and their verdicts.
@@ -41,7 +41,7 @@ use self::{
 /// It reaches the same verdicts in memory and in a directory. One in a directory returns a verdict only once that is
 /// on disk, so it needs no closing. After a failure to read or write, every call fails until it is opened again.
 pub struct Ledger {
-    rules: Rules<Index>,
+    rules: Rules<Shelving>,
     journal: Journal,
     roster: Roster,
     bookmark: Option<Bytes>,
@@ -58,8 +58,6 @@ struct Backlog {
     records: usize,
     /// The number of records that calls for a checkpoint.
     limit: usize,
-    /// The size of the longest row of the last checkpoint.
-    longest_row: usize,
 }
 
 impl std::fmt::Debug for Ledger {

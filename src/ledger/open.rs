@@ -10,7 +10,7 @@ use super::{
     error::Result,
     rules::{Home, Probe, Rules, Summary},
     sets::Roster,
-    store::{Checkpoint, Directory, Index, Journal, Record},
+    store::{Checkpoint, Directory, Index, Journal, Record, Shelving},
 };
 use crate::{
     bls::Sets,
@@ -32,8 +32,7 @@ impl Ledger {
     fn assemble(journal: Journal, index: Index, checkpoint: Checkpoint, directory: Option<Directory>) -> Self {
         let Checkpoint { offset, bookmark, summary } = checkpoint;
         let limit = if directory.is_some() { BACKLOG_RECORDS } else { BACKLOG_RECORDS_IN_MEMORY };
-        let (rules, backlog) =
-            (Rules::new(index, summary), Backlog { from: offset, records: 0, limit, longest_row: 0 });
+        let (rules, backlog) = (Rules::new(Shelving::new(index), summary), Backlog { from: offset, records: 0, limit });
         Self { rules, journal, roster: Roster::default(), bookmark, backlog, stopped: false, directory }
     }
 
@@ -90,7 +89,7 @@ impl Ledger {
         self.check_running()?;
         let Some(directory) = self.directory.as_ref().filter(|directory| !directory.is_writer()) else { return Ok(()) };
         // An old snapshot of the index keeps the writer from reusing its pages, so it is let go now and then.
-        if self.journal.is_replaced()? || self.rules.shelf.is_outgrown() {
+        if self.journal.is_replaced()? || self.rules.shelf.index().is_outgrown() {
             *self = Self::read(directory.path())?;
             return Ok(());
         }

@@ -1,12 +1,15 @@
 //! Turns a ledger's answers into the verdict lines of one run or request.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, panic::resume_unwind, sync::mpsc, thread};
 
 use super::{Applied, Change, Ledger, error::Result, words::describe};
 use crate::{
     engine::Outcome,
     protocol::{Line, Rival, Ruling, Tally, Verdict},
 };
+
+/// A ledger in memory applies a large batch in pieces of this many certificates.
+const PIECE: usize = 256;
 
 /// A verdict line, and the verdict that it replaces if it is not the first for its `seq`.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -37,16 +40,25 @@ impl Run {
     /// Applies the engine's outcomes as one batch. Reports a line for each, followed by lines for the earlier
     /// certificates of this run whose verdicts it changed.
     pub fn judge(&mut self, ledger: &mut Ledger, outcomes: &[Outcome], mut report: impl FnMut(Report)) -> Result<()> {
-        // With nothing to sync, small pieces are faster: their answers are used while still in the processor's cache.
-        let piece = if ledger.directory.is_some() { usize::MAX } else { 64 };
-        for outcomes in outcomes.chunks(piece) {
-            let answers = ledger.apply(outcomes.iter().filter_map(Outcome::authentic))?;
+        let whole = ledger.directory.is_some() || outcomes.len() <= 2 * PIECE;
+        let mut apply = |piece: &[Outcome]| ledger.apply(piece.iter().filter_map(Outcome::authentic));
+        let mut tell = |piece: &[Outcome], answers: Vec<Applied>| {
             let mut answers = answers.iter();
-            for outcome in outcomes {
+            for outcome in piece {
                 self.push(outcome, outcome.authentic().and_then(|_| answers.next()), &mut report);
             }
+        };
+        if whole {
+            return apply(outcomes).map(|answers| tell(outcomes, answers));
         }
-        Ok(())
+        // With nothing to sync, one piece can be reported while another thread applies the next.
+        let (to_lines, applied) = mpsc::channel();
+        thread::scope(|scope| {
+            let mut pass_on = move |piece| apply(piece).map(|answers| drop(to_lines.send((piece, answers))));
+            let applying = scope.spawn(move || outcomes.chunks(PIECE).try_for_each(&mut pass_on));
+            applied.into_iter().for_each(|(piece, answers)| tell(piece, answers));
+            applying.join().unwrap_or_else(|panic| resume_unwind(panic))
+        })
     }
 
     /// Does what [`Run::judge`] does for one outcome, given the ledger's answer if it is authentic. For a caller that

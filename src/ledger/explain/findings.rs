@@ -62,8 +62,7 @@ fn admitted(slot: &Slot, kind: Kind) -> impl Iterator<Item = &Entry> {
 
 impl Ledger {
     pub(super) fn findings(&self, home: Home) -> Result<Vec<Finding>> {
-        let mut slot = self.rules.slot(home)?.into_owned();
-        slot.prepare();
+        let slot = self.rules.slot(home)?;
         let results = || {
             admitted(&slot, Kind::Result).filter_map(|entry| {
                 let (_, commit) = slot.find(Probe::Decision(entry.commitment)).next()?;

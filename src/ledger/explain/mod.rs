@@ -28,7 +28,7 @@ pub enum Subject {
     Position(Position),
     /// The handover of an epoch.
     Handover(Epoch),
-    /// The statement with this id. Finding it takes time in proportion to the ledger.
+    /// The statement with this id. Finding it reads the feed back to its last change.
     Statement(Digest),
     /// Every conflict. Finding them reads the whole feed.
     Conflicts,
@@ -126,7 +126,7 @@ impl Ledger {
             Subject::Position(position) => homes.extend([Home::from(*position)]),
             Subject::Handover(epoch) => homes.extend([Home::handovers(*epoch)]),
             Subject::Statement(id) => {
-                for page in self.rules.pages() {
+                for page in self.rules.pages().rev() {
                     let look = |posting: &Posting, entry: &Entry| {
                         homes.extend((entry.id == *id).then_some(posting.handle.home));
                     };

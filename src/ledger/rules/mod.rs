@@ -22,7 +22,6 @@ impl<S: Shelf> Rules<S> {
     /// The entry of a statement that has arrived before.
     pub fn find(&mut self, home: Home, id: Digest) -> Result<Option<&Entry>> {
         let slot = self.slots.load(&self.shelf, home)?;
-        slot.prepare();
         Ok(slot.find(Probe::Id(id)).next().map(|(_, entry)| entry))
     }
 
@@ -45,7 +44,6 @@ impl<S: Shelf> Rules<S> {
             }
         };
         let slot = self.slots.load(&self.shelf, Home::of(self.summary.trust.sets[set].epoch, statement))?;
-        slot.prepare();
         Ok(slot.find(probe).map(|(_, entry)| entry).find(|entry| entry.set == set && entry.id != *id))
     }
 
@@ -106,7 +104,6 @@ impl<S: Shelf> Rules<S> {
     /// Lets the rules see a statement of a trusted set. Gives the statements that it releases, latest first.
     fn admit(&mut self, Handle { home, place }: Handle) -> Result<Vec<Handle>> {
         let slot = self.slots.edit(&self.shelf, home)?;
-        slot.prepare();
         let (conflict, undecided) = (slot.conflict(), slot.decided().is_none());
         let decided = slot.admit(place, |set| self.summary.trust.sets[set].epoch);
         let (unchanged, quarantined) = (slot.conflict() == conflict, slot.conflict().is_some());

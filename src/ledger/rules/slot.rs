@@ -1,5 +1,7 @@
 //! The strong statements about one position, or one epoch's handovers, and what follows from them alone.
 
+use std::sync::OnceLock;
+
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
@@ -151,8 +153,15 @@ pub struct Slot {
     /// Whether a result for that commit has ever been final.
     finalised: bool,
     conflict: Option<Reason>,
+    /// Makes [`Slot::find`] take constant time in a slot of any size.
     #[serde(skip)]
-    directory: Option<Box<HashMap<Probe, Vec<usize>>>>,
+    directory: OnceLock<Box<Directory>>,
+}
+
+type Directory = HashMap<Probe, Vec<usize>>;
+
+fn list(directory: &mut Directory, place: usize, probes: impl IntoIterator<Item = Probe>) {
+    probes.into_iter().for_each(|probe| directory.entry(probe).or_default().push(place));
 }
 
 impl Slot {
@@ -170,26 +179,20 @@ impl Slot {
         self.decided.map(|place| &self.entries[place])
     }
 
-    /// Makes [`Slot::find`] take constant time in a slot of any size.
-    pub fn prepare(&mut self) {
-        if self.directory.is_none() && self.entries.len() > FEW {
-            self.directory = Some(Box::default());
-            (0..self.entries.len()).for_each(|place| self.list(place, self.entries[place].probes()));
-        }
-    }
-
-    fn list(&mut self, place: usize, probes: impl IntoIterator<Item = Probe>) {
-        if let Some(directory) = &mut self.directory {
-            probes.into_iter().for_each(|probe| directory.entry(probe).or_default().push(place));
-        }
+    fn directory(&self) -> &Directory {
+        self.directory.get_or_init(|| {
+            let mut directory = Box::default();
+            self.entries.iter().enumerate().for_each(|(place, entry)| list(&mut directory, place, entry.probes()));
+            directory
+        })
     }
 
     /// The entries that answer to `probe`, earliest first.
     pub fn find(&self, probe: Probe) -> impl Iterator<Item = (usize, &Entry)> {
-        let listed = self.directory.as_ref().and_then(|directory| directory.get(&probe)).into_iter().flatten();
-        let unlisted = if self.directory.is_none() { &self.entries[..] } else { &[] };
-        let scanned = unlisted.iter().enumerate().filter(move |(_, entry)| entry.answers(&probe));
-        listed.map(|&place| (place, &self.entries[place])).chain(scanned)
+        const ALL: [usize; FEW] = [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15];
+        let listed = || self.directory().get(&probe).map_or(&[][..], Vec::as_slice);
+        let places = ALL.get(..self.entries.len()).unwrap_or_else(listed);
+        places.iter().map(|&place| (place, &self.entries[place])).filter(move |(_, entry)| entry.answers(&probe))
     }
 
     fn admitted(&self, probe: Probe) -> impl Iterator<Item = (usize, &Entry)> {
@@ -199,15 +202,14 @@ impl Slot {
     /// Adds a statement that the rules do not see yet, and gives its place.
     pub fn push(&mut self, entry: Entry) -> usize {
         let place = self.entries.len();
-        if self.directory.is_some() {
-            self.list(place, entry.probes());
+        if let Some(directory) = self.directory.get_mut() {
+            list(directory, place, entry.probes());
         }
         if place == 0 {
             // A commit, a lock and a result.
             self.entries.reserve_exact(3);
         }
         self.entries.push(entry);
-        self.prepare();
         place
     }
 
@@ -260,7 +262,9 @@ impl Slot {
             return None;
         }
         self.entries[place].decides = true;
-        self.list(place, [Probe::Decision(commitment)]);
+        if let Some(directory) = self.directory.get_mut() {
+            list(directory, place, [Probe::Decision(commitment)]);
+        }
         self.decided.get_or_insert(place);
         Some(task)
     }

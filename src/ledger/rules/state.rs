@@ -1,10 +1,12 @@
 //! All that the rules remember, and how it is read.
 
-use std::borrow::Cow;
-
 use serde::{Deserialize, Serialize};
 
-use super::{Entry, Handle, Home, Key, Rows, Shelf, Slot, table::Table, trust::Trust};
+use super::{
+    Entry, Handle, Home, Key, Rows, Shelf, Slot,
+    table::{Peeked, Table},
+    trust::Trust,
+};
 use crate::{
     ledger::{Change, Standing, error::Result},
     protocol::{Digest, Position, Ruling, Text},
@@ -117,21 +119,26 @@ impl<S: Shelf> Rules<S> {
         self.slots.held() + self.tasks.held() + self.outputs.held()
     }
 
-    /// Empties the tables. The caller must put the rows on the shelf before the rules are used again.
-    pub fn put_away(&mut self) -> Rows {
-        let mut rows = Rows::default();
-        self.slots.put_away(&mut rows);
-        self.tasks.put_away(&mut rows);
-        self.outputs.put_away(&mut rows);
-        self.feed.put_away(&mut rows);
-        rows
+    /// Empties the tables, and gives what encodes their rows. The shelf must show those before the rules are used
+    /// after the next call.
+    pub fn put_away(&mut self) -> impl FnOnce() -> Rows + Send + use<S> {
+        let (slots, tasks) = (self.slots.put_away(), self.tasks.put_away());
+        let (outputs, feed) = (self.outputs.put_away(), self.feed.put_away());
+        move || {
+            let mut rows = Rows::default();
+            slots(&mut rows);
+            tasks(&mut rows);
+            outputs(&mut rows);
+            feed(&mut rows);
+            rows
+        }
     }
 
-    pub fn slot(&self, home: Home) -> Result<Cow<'_, Slot>> {
+    pub fn slot(&self, home: Home) -> Result<Peeked<'_, Slot>> {
         self.slots.peek(&self.shelf, &home)
     }
 
-    pub fn task(&self, task: &Text) -> Result<Cow<'_, Task>> {
+    pub fn task(&self, task: &Text) -> Result<Peeked<'_, Task>> {
         self.tasks.peek(&self.shelf, task)
     }
 
@@ -155,7 +162,7 @@ impl<S: Shelf> Rules<S> {
     }
 
     /// The postings of the whole feed, a page at a time.
-    pub fn pages(&self) -> impl Iterator<Item = Result<Cow<'_, Vec<Posting>>>> {
+    pub fn pages(&self) -> impl DoubleEndedIterator<Item = Result<Peeked<'_, Vec<Posting>>>> {
         (0..self.summary.feed_end.div_ceil(FEED_PAGE)).map(|page| self.feed.peek(&self.shelf, &FeedPage(page)))
     }
 

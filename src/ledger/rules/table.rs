@@ -1,15 +1,27 @@
 //! Maps that hold their recently used part in memory, and the rest on a shelf that the rules know nothing about.
 
-use std::{borrow::Cow, hash::Hash};
+use std::{
+    hash::Hash,
+    mem,
+    ops::Deref,
+    sync::{Arc, Mutex, PoisonError},
+};
 
 use hashbrown::{HashMap, hash_map::Entry};
 use serde::{Serialize, de::DeserializeOwned};
 
 use crate::ledger::error::Result;
 
+/// A row of this many stored bytes is remembered by [`Table::peek`], since it may be asked for once for each of its parts.
+const CROWDED_BYTES: usize = 4 << 10;
+
+/// Those rows are forgotten once they come to this many stored bytes.
+const REMEMBERED_BYTES: usize = 32 << 20;
+
 /// Holds the rows that tables have put away.
 pub trait Shelf {
-    fn get<V: DeserializeOwned>(&self, key: &[u8]) -> Result<Option<V>>;
+    /// A value with its stored size.
+    fn get<V: DeserializeOwned>(&self, key: &[u8]) -> Result<Option<(V, usize)>>;
 
     /// Whether nothing has been put away, as in every small ledger.
     fn is_empty(&self) -> bool;
@@ -45,7 +57,7 @@ impl Rows {
 
 /// Appends the stored form of a value.
 pub fn encode(value: &impl Serialize, bytes: &mut Vec<u8>) {
-    postcard::to_io(value, bytes).expect("a vector takes any bytes, and every stored sequence knows its length");
+    *bytes = postcard::to_extend(value, mem::take(bytes)).expect("every stored sequence knows its length");
 }
 
 struct Row<V> {
@@ -53,37 +65,75 @@ struct Row<V> {
     changed: bool,
 }
 
-pub struct Table<K, V>(HashMap<K, Row<V>>);
+/// A value that is only read.
+pub enum Peeked<'a, V> {
+    Held(&'a V),
+    Fetched(Arc<V>),
+}
+
+impl<V> Deref for Peeked<'_, V> {
+    type Target = V;
+
+    fn deref(&self) -> &V {
+        match self {
+            Self::Held(value) => value,
+            Self::Fetched(value) => value,
+        }
+    }
+}
+
+pub struct Table<K, V> {
+    rows: HashMap<K, Row<V>>,
+    /// The rows that were last put away, which may not have reached the shelf yet.
+    leaving: Arc<HashMap<K, Row<V>>>,
+    /// Crowded rows as the shelf has them, and their stored size in all.
+    remembered: Mutex<(HashMap<K, Arc<V>>, usize)>,
+}
 
 impl<K, V> Default for Table<K, V> {
     fn default() -> Self {
-        Self(HashMap::new())
+        Self { rows: HashMap::new(), leaving: Arc::default(), remembered: Mutex::default() }
     }
 }
 
 impl<K: Key, V: Clone + Default + Serialize + DeserializeOwned> Table<K, V> {
-    fn fetch(shelf: &impl Shelf, key: &K) -> Result<Option<V>> {
+    fn fetch(shelf: &impl Shelf, key: &K) -> Result<(V, usize)> {
         if shelf.is_empty() {
-            return Ok(None);
+            return Ok(Default::default());
         }
         let mut bytes = Vec::with_capacity(64);
         key.encode(&mut bytes);
-        shelf.get(&bytes)
+        Ok(shelf.get(&bytes)?.unwrap_or_default())
     }
 
-    /// The value, or the default one, without holding on to it.
-    pub fn peek(&self, shelf: &impl Shelf, key: &K) -> Result<Cow<'_, V>> {
-        Ok(match self.0.get(key) {
-            Some(row) => Cow::Borrowed(&row.value),
-            None => Cow::Owned(Self::fetch(shelf, key)?.unwrap_or_default()),
-        })
+    /// The value, or the default one, without adding it to the table.
+    pub fn peek(&self, shelf: &impl Shelf, key: &K) -> Result<Peeked<'_, V>> {
+        if let Some(row) = self.rows.get(key).or_else(|| self.leaving.get(key)) {
+            return Ok(Peeked::Held(&row.value));
+        }
+        let (remembered, bytes) = &mut *self.remembered.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(value) = remembered.get(key) {
+            return Ok(Peeked::Fetched(value.clone()));
+        }
+        let (value, size) = Self::fetch(shelf, key).map(|(value, size)| (Arc::new(value), size))?;
+        if size >= CROWDED_BYTES {
+            if *bytes >= REMEMBERED_BYTES {
+                (*remembered, *bytes) = Default::default();
+            }
+            remembered.insert(key.clone(), value.clone());
+            *bytes += size;
+        }
+        Ok(Peeked::Fetched(value))
     }
 
     fn row(&mut self, shelf: &impl Shelf, key: K) -> Result<&mut Row<V>> {
-        Ok(match self.0.entry(key) {
+        Ok(match self.rows.entry(key) {
             Entry::Occupied(row) => row.into_mut(),
             Entry::Vacant(vacancy) => {
-                let value = Self::fetch(shelf, vacancy.key())?.unwrap_or_default();
+                let value = match self.leaving.get(vacancy.key()) {
+                    Some(row) => row.value.clone(),
+                    None => Self::fetch(shelf, vacancy.key())?.0,
+                };
                 vacancy.insert(Row { value, changed: false })
             }
         })
@@ -103,11 +153,18 @@ impl<K: Key, V: Clone + Default + Serialize + DeserializeOwned> Table<K, V> {
 
     /// The rows held in memory.
     pub fn held(&self) -> usize {
-        self.0.len()
+        self.rows.len()
     }
 
-    /// Forgets all rows, and adds the changed ones to `rows`.
-    pub fn put_away(&mut self, rows: &mut Rows) {
-        self.0.drain().filter(|(_, row)| row.changed).for_each(|(key, row)| rows.push(&key, &row.value));
+    /// Empties the table. Gives the slow part of that, for any thread to do: freeing the rows that were put away the
+    /// time before, and encoding those that have changed since.
+    pub fn put_away(&mut self) -> impl FnOnce(&mut Rows) + use<K, V> {
+        let empty = HashMap::with_capacity(self.rows.len());
+        let leaving = Arc::new(mem::replace(&mut self.rows, empty));
+        let gone = (mem::replace(&mut self.leaving, leaving.clone()), mem::take(&mut self.remembered));
+        move |rows| {
+            drop(gone);
+            leaving.iter().filter(|(_, row)| row.changed).for_each(|(key, row)| rows.push(key, &row.value));
+        }
     }
 }

@@ -54,13 +54,17 @@ impl Generations {
         key_in(self.count, key)
     }
 
-    /// Adds the next generation, given its fingerprints one after another. Gives the key to store them under.
-    pub fn add(&mut self, list: &[u8]) -> Vec<u8> {
+    /// The key to store the next generation's fingerprints under.
+    pub fn next_list(&self) -> Vec<u8> {
+        [&[LIST][..], &self.count.to_be_bytes()].concat()
+    }
+
+    /// Adds the next generation, given its fingerprints one after another.
+    pub fn add(&mut self, list: &[u8]) {
         let generation = self.count;
         for fingerprint in list.as_chunks().0.iter().map(|&bytes| u32::from_le_bytes(bytes)) {
             self.rows.insert_unique(widen(fingerprint), (fingerprint, generation), |&(own, _)| widen(own));
         }
         self.count += 1;
-        [&[LIST][..], &generation.to_be_bytes()].concat()
     }
 }

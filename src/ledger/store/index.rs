@@ -18,7 +18,7 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use super::{
     generations::{Generations, LIST},
     pages::CheckedPages,
-    scratch::Scratch,
+    scratch::{Appended, Scratch},
 };
 use crate::ledger::{
     error::{AtPath, LedgerError, Result},
@@ -59,9 +59,16 @@ impl Key for Special {
     }
 }
 
+/// Rows that [`Index::write`] has written, and that the index does not show yet.
+pub enum Written {
+    Scratch(Vec<Appended>),
+    /// The fingerprints of their generation.
+    Stored(Vec<u8>),
+}
+
 #[derive(Default)]
 pub struct Index {
-    scratch: Option<Box<Scratch>>,
+    scratch: Scratch,
     snapshot: Option<ReadOnlyTable<&'static [u8], &'static [u8]>>,
     database: Option<Database>,
     generations: Generations,
@@ -122,9 +129,9 @@ impl Index {
             Err(redb::Error::RepairAborted) if !write => return Ok((index, None)),
             attached => attached.map_err(|error| index.failure(error))?,
         }
-        if index.get(&[Special::Stamp as u8])? == Some((VERSION, identity)) {
+        if index.special(Special::Stamp)? == Some((VERSION, identity)) {
             index.load_generations(identity).map_err(|error| index.failure(error))?;
-            let checkpoint = index.get(&[Special::Checkpoint as u8])?;
+            let checkpoint = index.special(Special::Checkpoint)?;
             return Ok((index, checkpoint));
         }
         drop(index);
@@ -132,6 +139,14 @@ impl Index {
             fs::remove_file(&path).at(&path)?;
         }
         Ok((empty(), None))
+    }
+
+    fn special<V: DeserializeOwned>(&self, key: Special) -> Result<Option<V>> {
+        Ok(self.get(&[key as u8])?.map(|(value, _)| value))
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
     }
 
     /// Takes a snapshot of the last checkpoint, opening the file if need be.
@@ -165,14 +180,14 @@ impl Index {
 
     /// Whether a reader has put rows away on top of its snapshot of the file.
     pub fn is_outgrown(&self) -> bool {
-        self.snapshot.is_some() && self.scratch.is_some()
+        self.snapshot.is_some() && !self.scratch.is_empty()
     }
 
     fn load_generations(&mut self, identity: u64) -> Stored<()> {
         let Some(snapshot) = &self.snapshot else { return Ok(()) };
         let lists = snapshot.range(&[LIST][..]..&[LIST + 1][..])?.collect::<std::result::Result<Vec<_>, _>>()?;
         self.generations = Generations::new(identity, lists.iter().map(|(_, list)| list.value().len() / 4).sum());
-        lists.iter().for_each(|(_, list)| drop(self.generations.add(list.value())));
+        lists.iter().for_each(|(_, list)| self.generations.add(list.value()));
         Ok(())
     }
 
@@ -187,8 +202,8 @@ impl Index {
         Ok(None)
     }
 
-    /// Gives rows the keys that the file holds them under, and starts a generation for the new scattered ones.
-    fn place<'a>(&mut self, rows: &'a Rows) -> Result<Vec<Row<'a>>> {
+    /// Gives rows the keys that the file holds them under, and lists the new scattered ones as the next generation.
+    fn place<'a>(&self, rows: &'a Rows) -> Result<(Vec<Row<'a>>, Vec<u8>)> {
         let (mut placed, mut list) = (Vec::new(), Vec::new());
         for (key, value) in rows.iter() {
             let key = match is_scattered(key).then(|| self.generations.fingerprint(key)) {
@@ -203,26 +218,36 @@ impl Index {
             };
             placed.push((key, value.into()));
         }
-        placed.push((self.generations.add(&list).into(), list.into()));
+        placed.push((self.generations.next_list().into(), list.clone().into()));
         placed.sort_unstable_by(|(a, _): &Row, (b, _)| a.cmp(b));
-        Ok(placed)
+        Ok((placed, list))
     }
 
-    /// Stores rows, and the checkpoint that they belong to, at once.
-    pub fn store(&mut self, mut rows: Rows, checkpoint: impl FnOnce() -> Checkpoint) -> Result<()> {
-        let Some(identity) = self.writes_for else {
-            let scratch = self.scratch.get_or_insert_with(|| Box::new(Scratch::new()));
-            return rows.iter().try_for_each(|(key, value)| scratch.insert(key, value));
+    /// Writes rows, and the checkpoint that they belong to, at once. Another thread may read the index meanwhile.
+    pub fn write(&self, mut rows: Rows, checkpoint: Option<Checkpoint>) -> Result<Written> {
+        let Some((identity, checkpoint)) = self.writes_for.zip(checkpoint) else {
+            return self.scratch.append(&rows).map(Written::Scratch);
         };
         rows.push(&Special::Stamp, &(VERSION, identity));
-        rows.push(&Special::Checkpoint, &checkpoint());
-        let rows = self.place(&rows)?;
-        self.snapshot = None;
+        rows.push(&Special::Checkpoint, &checkpoint);
+        let (rows, list) = self.place(&rows)?;
         let written = match &self.database {
             Some(database) => write(database, &rows),
             None => self.create(&rows),
         };
-        written.and_then(|()| self.attach()).map_err(|error| self.failure(error))
+        written.map(|()| Written::Stored(list)).map_err(|error| self.failure(error))
+    }
+
+    /// Shows what was last written.
+    pub fn take_in(&mut self, written: Written) -> Result<()> {
+        match written {
+            Written::Scratch(rows) => self.scratch.take_in(rows),
+            Written::Stored(list) => {
+                self.generations.add(&list);
+                self.attach().map_err(|error| self.failure(error))?;
+            }
+        }
+        Ok(())
     }
 
     /// Writes the first checkpoint under another name, so that no half-made index is ever found.
@@ -237,17 +262,15 @@ impl Index {
 }
 
 impl Shelf for Index {
-    fn get<V: DeserializeOwned>(&self, key: &[u8]) -> Result<Option<V>> {
+    fn get<V: DeserializeOwned>(&self, key: &[u8]) -> Result<Option<(V, usize)>> {
         let decode = |bytes: &[u8]| {
             let damaged = |cause: postcard::Error| LedgerError::DamagedIndex {
                 path: self.path.clone(),
                 cause: cause.to_string(),
             };
-            postcard::from_bytes(bytes).map_err(damaged)
+            Ok((postcard::from_bytes(bytes).map_err(damaged)?, bytes.len()))
         };
-        if let Some(scratch) = &self.scratch
-            && let Some((_, value)) = scratch.find(key)?
-        {
+        if let Some((_, value)) = self.scratch.find(key)? {
             return decode(&value).map(Some);
         }
         let value = match is_scattered(key) && self.snapshot.is_some() {
@@ -260,6 +283,6 @@ impl Shelf for Index {
     }
 
     fn is_empty(&self) -> bool {
-        self.scratch.is_none() && self.snapshot.is_none()
+        self.scratch.is_empty() && self.snapshot.is_none()
     }
 }

@@ -9,6 +9,7 @@ use std::{
 
 use serde::{Serialize, de::DeserializeOwned};
 
+use super::job::Job;
 use crate::ledger::{
     error::{AtPath, LedgerError, Result},
     rules::encode,
@@ -21,7 +22,7 @@ const FRAME: usize = 8;
 const IN_MEMORY: usize = 4 << 20;
 
 /// Appended bytes are moved to the file once there are this many.
-const BUFFER: usize = 128 << 10;
+const BUFFER: usize = 1 << 20;
 
 /// Bytes that are encoded in one copy, not one by one.
 pub struct Raw<'a>(pub &'a [u8]);
@@ -113,13 +114,16 @@ pub struct Log {
     written: u64,
     buffer: Vec<u8>,
     buffer_limit: usize,
+    /// The bytes just before `buffer`, which may not have reached the file yet.
+    leaving: Arc<Vec<u8>>,
+    job: Option<Job<io::Result<()>>>,
 }
 
 impl Log {
     /// A log that starts in memory, and moves to a nameless temporary file if it grows large.
     pub fn scratch() -> Self {
-        let (path, longest) = (PathBuf::new(), usize::MAX);
-        Self { file: None, path, longest, written: 0, buffer: Vec::new(), buffer_limit: IN_MEMORY }
+        let (path, buffer, leaving) = Default::default();
+        Self { file: None, path, longest: usize::MAX, written: 0, buffer, buffer_limit: IN_MEMORY, leaving, job: None }
     }
 
     /// A log in `file`, which ends at `end`.
@@ -144,7 +148,7 @@ impl Log {
     /// Adds a record, and gives its offset.
     pub fn append(&mut self, record: &impl Serialize) -> Result<u64> {
         if self.buffer.len() >= self.buffer_limit {
-            self.flush()?;
+            self.spill()?;
         }
         let (offset, start) = (self.end(), self.buffer.len());
         self.buffer.extend([0; FRAME]);
@@ -155,22 +159,40 @@ impl Log {
         Ok(offset)
     }
 
-    /// Moves what has been appended to the file.
-    pub fn flush(&mut self) -> Result<()> {
+    /// Starts to move the buffer to the file.
+    fn spill(&mut self) -> Result<()> {
         if self.file.is_none() {
             self.path = std::env::temp_dir();
             self.file = tempfile::tempfile_in(&self.path).ok().map(Shared::new);
         }
-        match &self.file {
-            Some(file) => {
-                file.at(self.written, |file| file.write_all(&self.buffer)).at(&self.path)?;
-                self.written = self.end();
-                self.buffer.clear();
-                self.buffer_limit = BUFFER;
-            }
+        let Some(file) = self.file.clone() else {
             // A machine with nowhere to write can still run a ledger in memory.
-            None => self.buffer_limit *= 2,
-        }
+            self.buffer_limit *= 2;
+            return Ok(());
+        };
+        self.finish()?;
+        let offset = self.written;
+        (self.written, self.buffer_limit) = (self.end(), BUFFER);
+        std::mem::swap(Arc::make_mut(&mut self.leaving), &mut self.buffer);
+        let bytes = self.leaving.clone();
+        let write = move || file.at(offset, |file| file.write_all(&bytes));
+        self.job = Some(Job::start("ledger-log", write).at(&self.path)?);
+        Ok(())
+    }
+
+    fn finish(&mut self) -> Result<()> {
+        self.job.take().map_or(Ok(()), Job::wait).at(&self.path)?;
+        Arc::make_mut(&mut self.leaving).clear();
+        Ok(())
+    }
+
+    /// Returns once all that has been appended is in the file, if there is one.
+    pub fn flush(&mut self) -> Result<()> {
+        self.finish()?;
+        let Some(file) = &self.file else { return Ok(()) };
+        file.at(self.written, |file| file.write_all(&self.buffer)).at(&self.path)?;
+        self.written = self.end();
+        self.buffer.clear();
         Ok(())
     }
 
@@ -186,11 +208,15 @@ impl Log {
 
     /// The record that was appended at `offset`.
     pub fn read<T: DeserializeOwned>(&self, offset: u64) -> Result<T> {
-        if offset < self.written
+        let (start, bytes) = match offset < self.written {
+            true => (self.written - self.leaving.len() as u64, &*self.leaving),
+            false => (self.written, &self.buffer),
+        };
+        if offset < start
             && let Some(mut records) = self.records(offset, 1024)
         {
             return records.next();
         }
-        self.reader(self.buffer.get((offset - self.written) as usize..).unwrap_or_default(), offset).next()
+        self.reader(bytes.get((offset - start) as usize..).unwrap_or_default(), offset).next()
     }
 }

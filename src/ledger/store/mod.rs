@@ -6,11 +6,14 @@
 mod directory;
 mod generations;
 mod index;
+mod job;
 mod journal;
 mod log;
 mod pages;
 mod scratch;
+mod shelving;
 
 pub use directory::Directory;
 pub use index::{Checkpoint, Index};
 pub use journal::{Journal, Record};
+pub use shelving::Shelving;

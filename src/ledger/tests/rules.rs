@@ -8,7 +8,7 @@ use super::{history::*, reference::Reference};
 use crate::{
     engine::{Outcome, Verified},
     ledger::{Auditor, Change, Ledger, Run, Subject, TaskStatus},
-    protocol::{Digest, Reason, Ruling, Statement, Verdict},
+    protocol::{Digest, Epoch, Index, Position, Reason, Ruling, Statement, Verdict},
 };
 
 fn ledger() -> Ledger {
@@ -145,6 +145,34 @@ fn a_ledger_in_memory_finds_what_it_has_put_in_its_temporary_files() {
     assert_eq!((applied.ruling, applied.changes.len()), (Reason::Equivocation.into(), 4));
     assert_eq!(applied.rival.unwrap().closure_overlap, set(0).thresholds().total);
     assert!(ledger.task(&text("task-6")).unwrap().is_final_output(b"output"));
+}
+
+#[test]
+fn a_large_batch_gets_the_lines_of_its_certificates_one_by_one() {
+    let rival = strong(set(0), result(set(0), &commit(5, 0, "task-5", "agent"), b"other"));
+    let outcomes: Vec<_> = (0..700).flat_map(completed).chain([rival]).map(Outcome::Authentic).collect();
+    let [together, alone] = [outcomes.len(), 1].map(|size| {
+        let (mut ledger, mut run, mut reports) = (ledger(), Run::default(), Vec::new());
+        ledger.backlog.limit = 100;
+        outcomes.chunks(size).for_each(|batch| run.judge(&mut ledger, batch, |report| reports.push(report)).unwrap());
+        reports
+    });
+    assert_eq!(together.len(), 700 * 4 + 4);
+    assert_eq!(together, alone);
+}
+
+#[test]
+fn a_crowded_position_is_never_answered_from_an_old_copy() {
+    let mut ledger = ledger();
+    ledger.backlog.limit = 2;
+    let position = Position { epoch: Epoch(0), index: Index(0) };
+    for round in 0..3 {
+        let views = (100 * round..100 * round + 100).map(|view| strong(set(0), proposal(&commit(0, view, "T", "a"))));
+        ledger.apply(&views.collect::<Vec<_>>()).unwrap();
+        // Enough other work to move the position to the shelf.
+        (1..1000).for_each(|index| drop(ledger.apply(&completed(1000 * round + index)).unwrap()));
+        assert_eq!(ledger.statements_at(position).unwrap().len() as u64, 100 * round + 100);
+    }
 }
 
 #[test]

@@ -98,6 +98,23 @@ fn a_batch_and_its_bookmark_survive_together_or_not_at_all() {
 }
 
 #[test]
+fn a_batch_of_several_buffers_can_be_read_back_before_and_after_its_commit() {
+    let (directory, batch) = (TempDir::new().unwrap(), Vec::from_iter((1..6000).flat_map(completed)));
+    let mut ledger = open(directory.path());
+    let answers = ledger.stage(&batch).unwrap();
+    assert!(ledger.journal.end() > 3 << 20);
+    let check = |ledger: &Ledger| {
+        for (answer, given) in answers.iter().zip(&batch) {
+            assert_eq!(ledger.certificate_at(answer.offset.unwrap()).unwrap().unwrap().id(), given.id());
+        }
+    };
+    check(&ledger);
+    assert_eq!(Ledger::read(directory.path()).unwrap().cursor(), 0);
+    ledger.commit(None).unwrap();
+    check(&Ledger::read(directory.path()).unwrap());
+}
+
+#[test]
 fn any_damage_to_the_journal_is_reported_and_left_as_it_is() {
     let directory = filled(1);
     let (path, whole) = (directory.path().join("journal"), fs::read(directory.path().join("journal")).unwrap());
