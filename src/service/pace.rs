@@ -30,6 +30,9 @@ impl Pace {
 
     /// Verifies one batch, and learns from its time.
     pub fn verify(&mut self, engine: &Engine, sets: &Sets, batch: &[impl Input], metrics: &Metrics) -> Vec<Outcome> {
+        if batch.is_empty() {
+            return Vec::new();
+        }
         let start = Instant::now();
         let outcomes = engine.verify(sets, batch);
         let time = start.elapsed();

@@ -4,7 +4,7 @@
 //! server answers at once and a busy one batches more. Small requests have a lane of their own, which moves to spare
 //! threads while the other is at work: no large batch, however full of forgeries, stands in front of them.
 
-use std::{num::NonZeroUsize, sync::Arc, thread::JoinHandle};
+use std::{iter, num::NonZeroUsize, sync::Arc, thread::JoinHandle};
 
 use crossbeam::channel::{Receiver, Sender, bounded};
 use serde::Serialize;
@@ -112,7 +112,15 @@ impl Lanes {
             let limit = pace.limit(&self.engine, &sets);
             let (batch, shares) = queue::cut(&mut jobs, if large { limit } else { limit.min(SMALL_BATCH) });
             let engine = if large || self.large.depth() == 0 { &self.engine } else { &self.spare };
-            let mut outcomes = pace.verify(engine, &sets, &batch, metrics).into_iter();
+            let purposes = jobs.iter().zip(&shares).flat_map(|(job, &share)| iter::repeat_n(job.ticket.purpose, share));
+            let is_vote: Vec<_> = purposes.map(|purpose| purpose == Purpose::Aggregate).collect();
+            let outcomes = if is_vote.contains(&true) {
+                self.books
+                    .spare_repeats(engine, &sets, &batch, &is_vote, |new| pace.verify(engine, &sets, new, metrics))
+            } else {
+                pace.verify(engine, &sets, &batch, metrics)
+            };
+            let mut outcomes = outcomes.into_iter();
             for (job, share) in jobs.iter_mut().zip(shares) {
                 job.ticket.outcomes.extend(outcomes.by_ref().take(share));
             }

@@ -1,15 +1,18 @@
-//! Counts verified votes, and hands a statement's best certificate to the ledger when it becomes strong.
+//! Verifies the votes that are new, counts them, and hands a statement's certificate to the ledger when it is strong.
 
 use std::sync::Arc;
 
 use hashbrown::HashMap;
+use rayon::prelude::*;
 use serde::Serialize;
 
 use super::{books::Books, lock, logs::throttled};
 use crate::{
-    engine::{Outcome, Verified},
+    bls::Sets,
+    engine::{Engine, Outcome, Verified},
+    formats::Record,
     ledger::LedgerError,
-    protocol::{Certificate, Digest, Line, Membership, Reason, Ruling, Tally, Verdict},
+    protocol::{Certificate, Digest, Input, Line, Membership, Reason, Ruling, Tally, Verdict},
     validator::Receipt,
 };
 
@@ -42,7 +45,55 @@ struct Proof {
     second: Certificate,
 }
 
+/// What is known of an input before any cryptography.
+enum Known<'a> {
+    Nothing,
+    /// The aggregator holds it, so it has been verified before.
+    Held(&'a Certificate),
+    /// It is the same as the vote at this earlier place.
+    CopyOf(usize),
+}
+
 impl Books {
+    /// The outcomes of a batch, of which `verify` gets all but the votes that are repeats.
+    pub fn spare_repeats(
+        &self,
+        engine: &Engine,
+        sets: &Sets,
+        batch: &[Record],
+        is_vote: &[bool],
+        verify: impl FnOnce(&[&Record]) -> Vec<Outcome>,
+    ) -> Vec<Outcome> {
+        let vote = |(record, is_vote): (&Record, &bool)| is_vote.then(|| record.parse().ok()).flatten();
+        let votes: Vec<_> = engine.install(|| batch.par_iter().zip(is_vote).with_min_len(64).map(vote).collect());
+        let (aggregator, mut firsts) = (lock(&self.aggregator), HashMap::new());
+        let known = votes.iter().enumerate().map(|(place, vote)| match vote {
+            None => Known::Nothing,
+            Some(vote) if aggregator.holds(sets, vote).is_some() => Known::Held(vote),
+            Some(vote) => match *firsts.entry(&vote.signature).or_insert((place, vote)) {
+                (first, earlier) if first != place && earlier == vote => Known::CopyOf(first),
+                _ => Known::Nothing,
+            },
+        });
+        let known: Vec<_> = known.collect();
+        drop(aggregator);
+
+        let new = batch.iter().zip(&known).filter(|(_, known)| matches!(known, Known::Nothing));
+        let mut verified = verify(&new.map(|(record, _)| record).collect::<Vec<_>>()).into_iter();
+        let mut outcomes: Vec<Outcome> = Vec::with_capacity(batch.len());
+        for known in known {
+            outcomes.push(match known {
+                Known::Nothing => verified.next().expect("the engine gives an outcome for each input"),
+                Known::CopyOf(first) => outcomes[first].clone(),
+                Known::Held(vote) => {
+                    let set = sets.get(vote.epoch).expect("a held vote has its set").membership();
+                    Verified::vouched_for(set, vote.clone()).map_or_else(Outcome::Refused, Outcome::Authentic)
+                }
+            });
+        }
+        outcomes
+    }
+
     /// Counts the votes of several requests, and gives the lines of each.
     pub fn count(&self, requests: &[&[Outcome]]) -> Result<Vec<Vec<VoteLine>>, LedgerError> {
         let (mut aggregator, metrics) = (lock(&self.aggregator), &self.process.metrics);
@@ -55,10 +106,15 @@ impl Books {
                 None
             });
         }
-        let mut pushed_out = Vec::new();
+        let (sets, mut pushed_out) = (self.sets.borrow().clone(), Vec::new());
+        // Adding a vote that was not verified again would decode its signature, only to find that it is held.
+        let mut receive = |vote: &Verified| match aggregator.holds(&sets, &vote.certificate()) {
+            Some(statement) if statement == *vote.id() => Receipt::Repeat { statement },
+            _ => aggregator.add(vote),
+        };
         let mut add = |(outcome, seq): (&Outcome, u64)| {
             let (mut line, mut proofs) = (outcome.line(seq), Vec::new());
-            let receipt = match outcome.authentic().map(|vote| aggregator.add(vote)) {
+            let receipt = match outcome.authentic().map(&mut receive) {
                 Some(Receipt::Counted { equivocations, displaced, .. }) => {
                     pushed_out.extend(displaced);
                     for found in equivocations {

@@ -1,6 +1,6 @@
 //! What each endpoint answers.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::{
     common::{Run, Scratch},
@@ -99,6 +99,24 @@ fn votes_become_a_certificate_and_reach_the_ledger() {
 
     let rival = server.post("/v1/votes", group.commit("U", 1, &[1]).to_string()).json();
     assert_eq!(rival["equivocations"][0]["validators"], json!([1]));
+}
+
+#[test]
+fn a_good_vote_is_verified_once_and_an_altered_copy_never_passes_for_it() {
+    let scratch = Scratch::new();
+    let (group, server) = (Group::first(&scratch), Daemon::ready(&scratch, SERVE));
+    let ([.., vote], [.., partial]) = (group.task("T", 1, &[0]), group.task("T", 1, &[1, 2]));
+    let post = |votes: &[&Value]| server.post("/v1/votes", lines(votes.iter().copied())).objects();
+    let first = post(&[&vote, &partial, &vote]);
+    assert_eq!(first.iter().map(|line| &line["receipt"]).collect::<Vec<_>>(), ["counted", "counted", "repeat"]);
+    let again = first.iter().map(|line| with(line, "/receipt", json!("repeat")));
+    assert_eq!(post(&[&vote, &partial, &vote]), again.collect::<Vec<_>>());
+    assert_eq!(server.metric("batch_size_sum"), 2.0);
+
+    let changes = [("/observers", json!([3])), ("/index", json!(2)), ("/witness", json!("00".repeat(32)))];
+    for (field, value) in changes.into_iter().chain([("/signature", partial["signature"].clone())]) {
+        assert_eq!(post(&[&vote, &with(&vote, field, value)])[1]["receipt"], "refused", "{field}");
+    }
 }
 
 #[test]

@@ -181,8 +181,7 @@ pub(super) fn examine(
                 group.push(submission);
             }
             let batch: Vec<_> = group.iter().flatten().flat_map(|submission| &submission.records).collect();
-            let outcomes = if batch.is_empty() { Vec::new() } else { pace.verify(engine, sets, &batch, metrics) };
-            let mut outcomes = outcomes.into_iter();
+            let mut outcomes = pace.verify(engine, sets, &batch, metrics).into_iter();
             let judge =
                 |submission: &Option<Submission>| Some(Verdict::new(submission.as_ref()?, sets, outcomes.by_ref()));
             verdicts.extend(group.iter().map(judge));
