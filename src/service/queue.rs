@@ -46,9 +46,12 @@ impl<I, T> Queue<I, T> {
         if state.closed || state.sizes.iter().map(|&size| size.min(inputs.len())).sum::<usize>() > self.capacity {
             return false;
         }
+        // Waking costs a system call, and the taker waits only while there is no job at all.
+        if state.sizes.is_empty() {
+            self.arrival.notify_one();
+        }
         state.sizes.push(inputs.len());
         state.arrived.push(Job { inputs: inputs.into_iter(), waiting_since: Some(Instant::now()), ticket });
-        self.arrival.notify_one();
         true
     }
 

@@ -80,6 +80,15 @@ impl Loaded {
         });
         asked.await
     }
+
+    /// Answers with JSON that may be large, and so is made off the async threads and after the ledger is let go.
+    async fn ask_ledger<T: Serialize + Send + 'static>(
+        &self,
+        question: impl FnOnce(&Ledger) -> Result<T, LedgerError> + Send + 'static,
+    ) -> Result<Response, Problem> {
+        let answer = self.with_ledger(|_, ledger| question(ledger)).await?;
+        Ok(blocking(|| Json(answer).into_response()).await)
+    }
 }
 
 impl Site {
@@ -162,8 +171,8 @@ async fn feed(State(site): Here, query: Result<Query<FeedQuery>, QueryRejection>
     let news = site.process.draining.run_until_cancelled(end.wait_for(|end| *end != after));
     drop(tokio::time::timeout(Duration::from_secs(wait).min(MAX_FEED_WAIT), news).await);
     let limit = limit.map_or(MAX_FEED_PAGE, |limit| limit.get().min(MAX_FEED_PAGE));
-    let changes = loaded.with_ledger(move |_, ledger| ledger.feed(after, limit)).await?;
-    Ok(Json(Page { cursor: changes.last().map_or(after, |change| change.cursor), changes }).into_response())
+    let page = move |changes: Vec<Change>| Page { cursor: changes.last().map_or(after, |last| last.cursor), changes };
+    loaded.ask_ledger(move |ledger| ledger.feed(after, limit).map(page)).await
 }
 
 #[derive(Deserialize)]
@@ -187,7 +196,7 @@ async fn evidence(State(site): Here, query: Result<Query<EvidenceQuery>, QueryRe
             ));
         }
     };
-    Ok(Json(site.loaded()?.with_ledger(move |_, ledger| ledger.explain(&subject)).await?).into_response())
+    site.loaded()?.ask_ledger(move |ledger| ledger.explain(&subject)).await
 }
 
 fn describe(set: &Membership) -> serde_json::Value {
