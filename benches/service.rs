@@ -17,8 +17,9 @@ use std::{
 use common::Scratch;
 use harness::{Daemon, LOCAL, Nats, cpu_of};
 use quorate::{
+    bls::Sets,
     engine::{Engine, Options},
-    formats::{Reader, Source, read_sets},
+    formats::{Reader, Record, Source, read_sets},
 };
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 
@@ -27,6 +28,9 @@ const SERVE: &str = "serve --validators set.bin --threads 2";
 struct Bench {
     scratch: Scratch,
     count: usize,
+    engine: Engine,
+    sets: Sets,
+    records: Vec<Record>,
 }
 
 fn timed<T>(work: impl FnOnce() -> T) -> (f64, T) {
@@ -52,6 +56,18 @@ impl Bench {
         self.count as f64 / seconds
     }
 
+    /// How a rate compares with that of the library on batches of the server's mean size, and that in words.
+    fn against_library(&self, rate: f64, server: &Daemon) -> (f64, String) {
+        let size = (server.metric("batch_size_sum") / server.metric("batch_size_count")).round() as usize;
+        let (before, verify) = (cpu_of(std::process::id()), |batch| drop(self.engine.verify(&self.sets, batch)));
+        let library = self.count as f64 / timed(|| self.records.chunks(size).for_each(verify)).0;
+        let (cpu, ratio) = (self.each(cpu_of(std::process::id()) - before), rate / library);
+        (
+            ratio,
+            format!("batches of {size}, {:.0}% of the library on those ({library:.0}/s, {cpu:.0} µs)", 100.0 * ratio),
+        )
+    }
+
     fn bulk(&self) {
         let body = self.scratch.read("all.bin");
         median(|| {
@@ -59,49 +75,46 @@ impl Bench {
             let (seconds, answer) = timed(|| server.post("/v1/verify", &body));
             assert_eq!(answer.run().verdicts(), vec!["final"; self.count]);
             let rate = self.count as f64 / seconds;
-            (rate / reference, format!("bulk: {rate:.0}/s, verify {reference:.0}/s, {:.0}%", 100.0 * rate / reference))
+            let (share, library) = (rate / reference, self.against_library(rate, &server).1);
+            (share, format!("bulk: {rate:.0}/s, verify {reference:.0}/s, {:.0}%; {library}", 100.0 * share))
         });
     }
 
     /// Posts each line alone, from 256 clients at once. Gives the rate, and what it cost in words.
-    fn crowd(&self, text: &str, verdicts: &[&str]) -> (f64, String) {
+    fn crowd(&self, server: &Daemon, text: &str, verdicts: &[&str]) -> (f64, String) {
         const CLIENTS: usize = 256;
         let request =
             |line: &str| format!("POST /v1/verify HTTP/1.1\r\n{LOCAL}Content-Length: {}\r\n\r\n{line}", line.len());
-        let (requests, server): (Vec<_>, _) =
-            (text.lines().map(request).collect(), Daemon::ready(&self.scratch, SERVE));
+        let requests: Vec<_> = text.lines().map(request).collect();
         let share = |first| requests.iter().skip(first).step_by(CLIENTS);
         let clients = (0..CLIENTS).map(|first| converse(&server.address, share(first), verdicts));
         let (cpu, count) = (|| [cpu_of(std::process::id()), server.cpu()], requests.len() as f64);
         let before = cpu();
         let (seconds, _) = timed(|| runtime().block_on(futures_util::future::join_all(clients)));
         let [own, served] = [0, 1].map(|at| 1e6 * (cpu()[at] - before[at]).as_secs_f64() / count);
-        let (rate, batch) = (count / seconds, count / server.metric("batch_size_count"));
-        let cost = format!("{served:.0} µs of CPU each in the server and {own:.0} in the clients");
-        (rate, format!("{rate:.0}/s in batches of {batch:.0}, {cost}"))
+        let rate = count / seconds;
+        (rate, format!("{rate:.0}/s, {served:.0} µs of CPU each in the server and {own:.0} in the clients"))
     }
 
     fn singles(&self) {
-        let text = self.scratch.text("certificates.jsonl");
+        let (text, start) = (self.scratch.text("certificates.jsonl"), || Daemon::ready(&self.scratch, SERVE));
         median(|| {
-            let reference = self.command_rate("--threads 2 all.bin");
-            let (rate, words) = self.crowd(&text, &["\"final\"", "\"pending\""]);
-            (rate / reference, format!("singles: {words}; verify {reference:.0}/s"))
+            let server = start();
+            let (rate, words) = self.crowd(&server, &text, &["\"final\"", "\"pending\""]);
+            let (ratio, library) = self.against_library(rate, &server);
+            (ratio, format!("singles: {words}; {library}"))
         });
         // Certificates of an unknown epoch take the same way, without the cryptography or the ledger.
         let unknown = text.replace("\"epoch\":0", "\"epoch\":1").repeat(10);
-        println!("singles, not verified: {}", self.crowd(&unknown, &["\"unknown\""]).1);
+        println!("singles, not verified: {}", self.crowd(&start(), &unknown, &["\"unknown\""]).1);
     }
 
     fn lone(&self) {
-        let engine = Engine::new(Options { threads: NonZeroUsize::new(2), ..Options::default() }).unwrap();
-        let sets = read_sets(&[self.scratch.path("set.bin")], |draft| engine.load_set(draft)).unwrap();
         for flags in ["", "--state state"] {
             let server = Daemon::ready(&self.scratch, &format!("{SERVE} {flags}"));
             let (mut client, mut times) = (server.connect(), [Vec::new(), Vec::new()]);
-            for line in self.scratch.text("certificates.jsonl").lines().take(501) {
-                let record = Reader::new(Source::from_bytes("line", line.to_owned())).next().unwrap().unwrap();
-                times[0].push(timed(|| assert!(engine.verify(&sets, &[record])[0].authentic().is_some())).0);
+            for (line, record) in self.scratch.text("certificates.jsonl").lines().zip(&self.records).take(501) {
+                times[0].push(timed(|| assert!(self.engine.verify(&self.sets, &[record])[0].authentic().is_some())).0);
                 times[1].push(timed(|| client.ask("POST /v1/verify", LOCAL, line).is(200)).0);
             }
             let [library, http] = times.map(|mut times| 1e3 * *times.select_nth_unstable_by(250, f64::total_cmp).1);
@@ -166,10 +179,14 @@ fn main() {
         return;
     }
     let count = std::env::var("CERTIFICATES").map_or(7500, |count| count.parse().expect("CERTIFICATES is a number"));
-    let bench = Bench { scratch: Scratch::new(), count: count / 3 * 3 };
-    bench.scratch.run(&format!("generate --to . --validators 1024 --certificates {}", bench.count)).exits(0);
-    bench.scratch.run("convert set-0.json --to set.bin").exits(0);
-    bench.scratch.run("convert certificates.jsonl --to all.bin --validators set.bin").exits(0);
+    let (scratch, count) = (Scratch::new(), count / 3 * 3);
+    scratch.run(&format!("generate --to . --validators 1024 --certificates {count}")).exits(0);
+    scratch.run("convert set-0.json --to set.bin").exits(0);
+    scratch.run("convert certificates.jsonl --to all.bin --validators set.bin").exits(0);
+    let engine = Engine::new(Options { threads: NonZeroUsize::new(2), ..Options::default() }).unwrap();
+    let sets = read_sets(&[scratch.path("set.bin")], |draft| engine.load_set(draft)).unwrap();
+    let records = Reader::new(Source::open(scratch.path("certificates.jsonl")).unwrap()).map(Result::unwrap).collect();
+    let bench = Bench { scratch, count, engine, sets, records };
     let parts = [Bench::bulk, Bench::singles, Bench::lone, Bench::worker];
     for (name, part) in ["bulk", "singles", "lone", "worker"].into_iter().zip(parts) {
         if arguments.len() == 1 || arguments.iter().any(|argument| argument == name) {
