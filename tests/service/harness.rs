@@ -210,7 +210,7 @@ impl Answer {
 }
 
 /// A `nats-server` with JetStream, whose data is in the scratch folder.
-pub struct Nats(pub Daemon);
+pub struct Nats(pub Daemon, String);
 
 impl Nats {
     pub fn start(scratch: &Scratch, arguments: &str) -> Self {
@@ -224,13 +224,13 @@ impl Nats {
         let mut daemon = Daemon::spawn(scratch, command);
         daemon.address = daemon.await_log("Listening for client connections on ");
         daemon.await_log("Server is ready");
-        Self(daemon)
+        Self(daemon, arguments.into())
     }
 
-    /// Kills it, and starts it again on the same port and data.
+    /// Kills it, and starts it again with the same port, data and arguments.
     pub fn crash(&mut self, scratch: &Scratch) {
         self.0.kill();
-        *self = Self::on_port(scratch, self.0.address.rsplit(':').next().unwrap(), "");
+        *self = Self::on_port(scratch, self.0.address.rsplit(':').next().unwrap(), &self.1);
     }
 
     /// The flags of `submit`.

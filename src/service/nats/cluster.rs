@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     ClusterKey, Connection,
-    connection::{failed_to, persist},
+    connection::{attempt, persist},
     seal::Seal,
 };
 use crate::{
@@ -98,11 +98,8 @@ impl Cluster {
             max_age: if topic == Topic::Reports { REPORTS_AGE } else { Duration::ZERO },
             ..Config::default()
         };
-        let make = async |config: Config| match jetstream.get_or_create_stream(config.clone()).await {
-            Ok(stream) => Ok(stream),
-            // A standby may have made it at the same moment.
-            Err(error) => jetstream.get_stream(config.name).await.map_err(|_| failed_to("make the streams")(error)),
-        };
+        let make =
+            async |config: Config| attempt("make the streams", || jetstream.get_or_create_stream(config.clone())).await;
         let charter = Charter { quorate: FORMAT, key: key.public(), id: Digest(rand::random()) };
         let description = Some(serde_json::to_string(&charter).expect("it is JSON"));
         let (submitted, public) = (Config { description, ..config(Topic::Submitted) }, key.public());
@@ -195,13 +192,14 @@ impl Cluster {
 
 async fn find_charter(jetstream: &Context, prefix: &str, key: Option<&str>) -> Result<Charter> {
     let stream = Topic::Submitted.stream(prefix);
-    let submitted = jetstream.get_stream(&stream).await.map_err(|error| match error.kind() {
-        GetStreamErrorKind::JetStream(cause) if cause.error_code() == ErrorCode::STREAM_NOT_FOUND => {
-            ServiceError::NoStreams { stream: stream.clone() }
-        }
-        _ => failed_to("find the streams")(error),
-    })?;
-    read_charter(&submitted, key)
+    let find = || async {
+        jetstream.get_stream(&stream).await.map(Some).or_else(|error| match error.kind() {
+            GetStreamErrorKind::JetStream(cause) if cause.error_code() == ErrorCode::STREAM_NOT_FOUND => Ok(None),
+            _ => Err(error),
+        })
+    };
+    let submitted = attempt("find the streams", find).await?;
+    read_charter(&submitted.ok_or(ServiceError::NoStreams { stream })?, key)
 }
 
 fn read_charter(submitted: &Stream, key: Option<&str>) -> Result<Charter> {

@@ -1,11 +1,19 @@
 //! Reaching a NATS server, and going on when it is away.
 
-use std::{fmt::Display, path::PathBuf, time::Duration};
+use std::{
+    fmt::Display,
+    path::PathBuf,
+    time::{Duration, Instant},
+};
 
 use async_nats::{Client, ConnectOptions, Event, ServerAddr};
 use percent_encoding::percent_decode_str;
+use zeroize::Zeroizing;
 
 use crate::service::{ServiceError, error::Result, logs::throttled};
+
+/// How long a process that is starting waits for JetStream, which answers nothing while it elects a leader.
+const ELECTION: Duration = Duration::from_secs(30);
 
 /// Where a cluster is, and how to be let in.
 #[derive(Clone, Debug)]
@@ -42,7 +50,10 @@ impl Connection {
         };
         if let Some(path) = &self.credentials {
             let unreadable = |source| ServiceError::Io { path: path.clone(), source };
-            options = options.credentials_file(path).await.map_err(unreadable)?;
+            let mut text = Zeroizing::new(tokio::fs::read_to_string(path).await.map_err(unreadable)?);
+            // The client's parser needs a final newline, which stores of secrets often drop.
+            text.push('\n');
+            options = options.credentials(&text).map_err(unreadable)?;
         }
         if let Some(path) = &self.authority {
             options = options.add_root_certificates(path.clone()).require_tls(true);
@@ -54,7 +65,7 @@ impl Connection {
     }
 }
 
-pub(super) fn failed_to<E: Display>(action: &'static str) -> impl Fn(E) -> ServiceError {
+fn failed_to<E: Display>(action: &'static str) -> impl Fn(E) -> ServiceError {
     move |error| ServiceError::Nats { action, cause: error.to_string() }
 }
 
@@ -62,6 +73,20 @@ pub(super) fn failed_to<E: Display>(action: &'static str) -> impl Fn(E) -> Servi
 pub(super) async fn back_off(action: &'static str, error: String) {
     throttled!(action, error, "NATS request failed; trying again");
     tokio::time::sleep(Duration::from_millis(250)).await;
+}
+
+/// Repeats a request for as long as an election may last.
+pub(super) async fn attempt<T, E: Display, F: Future<Output = std::result::Result<T, E>>>(
+    action: &'static str,
+    mut request: impl FnMut() -> F,
+) -> Result<T> {
+    let start = Instant::now();
+    loop {
+        match request().await.map_err(|error| error.to_string()) {
+            Err(error) if start.elapsed() < ELECTION => back_off(action, error).await,
+            answer => return answer.map_err(failed_to(action)),
+        }
+    }
 }
 
 /// Repeats a request until it succeeds.

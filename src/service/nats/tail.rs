@@ -140,8 +140,12 @@ impl Tail {
             if info.consumer_sequence != delivered {
                 return Err("a delivery was lost".into());
             }
-            (self.next, self.left) = (info.stream_sequence + 1, info.pending);
-            read.push((info.stream_sequence, message.payload.clone()));
+            self.left = info.pending;
+            // A consumer that is made on a replica that lags starts at that replica's end.
+            if info.stream_sequence >= self.next {
+                self.next = info.stream_sequence + 1;
+                read.push((info.stream_sequence, message.payload.clone()));
+            }
         }
         self.reader = Some((consumer, delivered));
         Ok(())
