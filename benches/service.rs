@@ -56,16 +56,16 @@ impl Bench {
         self.count as f64 / seconds
     }
 
-    /// How a rate compares with that of the library on batches of the server's mean size, and that in words.
+    /// How a rate compares with that of the library on batches of the server's mean size, and that in words, with the
+    /// share of the time in which the server had a batch under way.
     fn against_library(&self, rate: f64, server: &Daemon) -> (f64, String) {
         let size = (server.metric("batch_size_sum") / server.metric("batch_size_count")).round() as usize;
+        let busy = 100.0 * server.metric("batch_seconds_sum") * rate / self.count as f64;
         let (before, verify) = (cpu_of(std::process::id()), |batch| drop(self.engine.verify(&self.sets, batch)));
         let library = self.count as f64 / timed(|| self.records.chunks(size).for_each(verify)).0;
         let (cpu, ratio) = (self.each(cpu_of(std::process::id()) - before), rate / library);
-        (
-            ratio,
-            format!("batches of {size}, {:.0}% of the library on those ({library:.0}/s, {cpu:.0} µs)", 100.0 * ratio),
-        )
+        let library = format!("{:.0}% of the library on those ({library:.0}/s, {cpu:.0} µs)", 100.0 * ratio);
+        (ratio, format!("batches of {size} for {busy:.0}% of the time, {library}"))
     }
 
     fn bulk(&self) {

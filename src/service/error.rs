@@ -7,7 +7,7 @@ use crate::{
     engine::EngineError,
     formats::FileError,
     ledger::LedgerError,
-    protocol::{Epoch, SetError},
+    protocol::{Digest, Epoch, SetError},
 };
 
 /// Why a service cannot start or cannot go on. A bad request or certificate is never one.
@@ -45,6 +45,8 @@ pub enum ServiceError {
     OtherKey { expected: String, found: String },
     #[error("the cluster's ledger uses another set for epoch {epoch}")]
     OtherSet { epoch: Epoch },
+    #[error("cannot check the announced set {set}: {cause}; if you trust it, give it compiled, with --validators")]
+    UncheckedSet { set: Digest, cause: String },
     #[error("the cluster starts from another set, of epoch {epoch}: every ledger needs the same first set")]
     OtherStart { epoch: Epoch },
     #[error("the ledger has followed other streams than these; if those are gone for good, give --new-streams")]

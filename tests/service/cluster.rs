@@ -174,6 +174,18 @@ fn a_ledger_refuses_streams_that_are_not_its_own_or_not_whole() {
 }
 
 #[test]
+#[ignore = "needs nats-server"]
+fn a_worker_takes_a_set_without_proofs_only_from_its_own_files() {
+    let scratch = Scratch::new();
+    scratch.run("generate --to . --validators 4 --certificates 3 --binary").exits(0);
+    let nats = Nats::start(&scratch, "");
+    let _ledger = Daemon::ready(&scratch, &format!("serve --validators set-0.bin {}", nats.member()));
+    scratch.run(&format!("worker {}", nats.member())).fails_with("give it compiled, with --validators");
+    let _worker = Daemon::ready(&scratch, &format!("worker --validators set-0.bin {}", nats.member()));
+    scratch.run(&format!("submit {} certificates.bin", nats.client())).exits(0);
+}
+
+#[test]
 #[ignore = "needs nats-server and openssl"]
 fn the_shipped_configuration_works_with_passwords_and_tls() {
     let scratch = Scratch::new();

@@ -12,7 +12,7 @@ use crate::{
     engine::Engine,
     formats::{parse_set, write_set},
     protocol::Digest,
-    service::{blocking, error::Result, metrics::Metrics},
+    service::{ServiceError, blocking, error::Result, metrics::Metrics},
 };
 
 /// The announcements read so far. Each is a set's digest followed by its JSON.
@@ -39,7 +39,7 @@ impl Announced {
         let (state, mut fresh) = (self.cluster.state(Topic::Sets).await, Vec::new());
         while state.messages > 0 && self.tail.tail.next <= state.last_sequence {
             for whole in self.tail.read(Duration::from_secs(1)).await? {
-                let set = self.load(whole.content).await.ok_or_else(|| self.tail.unreadable())?;
+                let set = self.load(whole.content).await?;
                 let current = Arc::make_mut(&mut self.current);
                 current.remove(set.membership().epoch());
                 current.insert(set.clone())?;
@@ -52,14 +52,18 @@ impl Announced {
         Ok(fresh)
     }
 
-    async fn load(&self, content: Vec<u8>) -> Option<ValidatorSet> {
-        let digest = Digest(*content.first_chunk()?);
+    async fn load(&self, content: Vec<u8>) -> Result<ValidatorSet> {
+        let digest = Digest(*content.first_chunk().ok_or_else(|| self.tail.unreadable())?);
         let named = move |set: &ValidatorSet| *set.membership().digest() == digest;
         if let Some(set) = self.by_digest.get(&digest).or_else(|| self.checked.iter().find(|set| named(set))) {
-            return Some(set.clone());
+            return Ok(set.clone());
         }
         let engine = self.engine.clone();
-        blocking(move || engine.load_set(&parse_set(&content[32..]).ok()?).ok().filter(named)).await
+        let checked = blocking(move || parse_set(&content[32..]).ok().map(|draft| engine.load_set(&draft))).await;
+        let set = checked
+            .transpose()
+            .map_err(|cause| ServiceError::UncheckedSet { set: digest, cause: cause.to_string() })?;
+        set.filter(named).ok_or_else(|| self.tail.unreadable())
     }
 
     /// Makes a set the one that workers use for its epoch.

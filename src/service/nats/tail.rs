@@ -12,7 +12,7 @@ use async_nats::{
 use bytes::Bytes;
 use futures_util::StreamExt;
 use prometheus_client::metrics::counter::Counter;
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
 
 use super::{
     cluster::{Cluster, Topic},
@@ -92,7 +92,11 @@ impl Tail {
     pub async fn read(&mut self, wait: Duration) -> Result<Vec<(u64, Bytes)>> {
         let stream = self.cluster.stream(self.topic);
         if self.reader.is_none() && self.is_rewound().await {
-            return Err(ServiceError::Rewound { stream, read: self.next - 1 });
+            // A replica that has just been elected may not have applied its log yet.
+            sleep(GRACE).await;
+            if self.is_rewound().await {
+                return Err(ServiceError::Rewound { stream, read: self.next - 1 });
+            }
         }
         let mut read = Vec::new();
         if let Err(error) = self.try_read(stream, wait, &mut read).await.map_err(|error| error.to_string()) {
