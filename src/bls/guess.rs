@@ -8,9 +8,13 @@ use rayon::prelude::*;
 
 use super::{batch::Batch, coefficients::Halves, equations::Method};
 
+/// Cutting a group this small takes as many tests as there are claims in it.
+const LEAST_CUT: usize = 8;
+
 impl Batch<'_> {
     /// If one claim of a group is bad, the group's plain product is that claim's error. With each claim raised to its
-    /// rank it is the error to that power, which gives the rank away. A group that fits no rank is cut in two.
+    /// rank it is the error to that power, which gives the rank away. A group that fits no rank is cut in two, or if
+    /// it is small, guessed to be all bad.
     pub fn guess_bad(&mut self, mut groups: Vec<&[usize]>) -> Vec<usize> {
         let mut guesses = Vec::new();
         while !groups.is_empty() {
@@ -23,9 +27,14 @@ impl Batch<'_> {
                 group.iter().zip(powers).find(|(_, power)| *power == ranked).map(|(&item, _)| item)
             };
             let culprits: Vec<_> = (&failed, &errors, ranked).into_par_iter().map(culprit).collect();
-            guesses.extend(culprits.iter().flatten());
-            let unsolved = failed.into_iter().zip(culprits).filter(|(group, found)| found.is_none() && group.len() > 1);
-            groups = unsolved.flat_map(|(group, _)| group.chunks(group.len().div_ceil(2))).collect();
+            groups = Vec::new();
+            for (group, culprit) in failed.into_iter().zip(culprits) {
+                match culprit {
+                    Some(item) => guesses.push(item),
+                    None if group.len() <= LEAST_CUT => guesses.extend(group),
+                    None => groups.extend(group.chunks(group.len().div_ceil(2))),
+                }
+            }
         }
         guesses.sort_unstable();
         guesses

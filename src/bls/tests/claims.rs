@@ -245,6 +245,7 @@ fn bad_votes_are_found_whether_or_not_they_are_guessed(choice: BackendChoice) {
     let mut batch = Batch::new(choice.arithmetic().unwrap(), &stats, rng, MESSAGE_DST, &claims);
     let items: Vec<_> = (0..cases.len()).collect();
     assert_eq!(batch.guess_bad(items.chunks(25).collect()), [0, 49, 52, 60, 131]);
+    assert_eq!(batch.guess_bad(vec![&items[48..53]]), items[48..53]);
 
     for bad_in_1000 in [0, 10, 40] {
         let mut evidence = Evidence::default();
