@@ -45,17 +45,8 @@ struct Proof {
     second: Certificate,
 }
 
-/// What is known of an input before any cryptography.
-enum Known<'a> {
-    Nothing,
-    /// The aggregator holds it, so it has been verified before.
-    Held(&'a Certificate),
-    /// It is the same as the vote at this earlier place.
-    CopyOf(usize),
-}
-
 impl Books {
-    /// The outcomes of a batch, of which `verify` gets all but the votes that are repeats.
+    /// The outcomes of a batch, of which `verify` gets all but the votes that the aggregator holds.
     pub fn spare_repeats(
         &self,
         engine: &Engine,
@@ -66,32 +57,21 @@ impl Books {
     ) -> Vec<Outcome> {
         let vote = |(record, is_vote): (&Record, &bool)| is_vote.then(|| record.parse().ok()).flatten();
         let votes: Vec<_> = engine.install(|| batch.par_iter().zip(is_vote).with_min_len(64).map(vote).collect());
-        let (aggregator, mut firsts) = (lock(&self.aggregator), HashMap::new());
-        let known = votes.iter().enumerate().map(|(place, vote)| match vote {
-            None => Known::Nothing,
-            Some(vote) if aggregator.holds(sets, vote).is_some() => Known::Held(vote),
-            Some(vote) => match *firsts.entry(&vote.signature).or_insert((place, vote)) {
-                (first, earlier) if first != place && earlier == vote => Known::CopyOf(first),
-                _ => Known::Nothing,
-            },
-        });
-        let known: Vec<_> = known.collect();
+        let aggregator = lock(&self.aggregator);
+        let held: Vec<_> =
+            votes.into_iter().map(|vote| vote.filter(|vote| aggregator.holds(sets, vote).is_some())).collect();
         drop(aggregator);
 
-        let new = batch.iter().zip(&known).filter(|(_, known)| matches!(known, Known::Nothing));
+        let new = batch.iter().zip(&held).filter(|(_, held)| held.is_none());
         let mut verified = verify(&new.map(|(record, _)| record).collect::<Vec<_>>()).into_iter();
-        let mut outcomes: Vec<Outcome> = Vec::with_capacity(batch.len());
-        for known in known {
-            outcomes.push(match known {
-                Known::Nothing => verified.next().expect("the engine gives an outcome for each input"),
-                Known::CopyOf(first) => outcomes[first].clone(),
-                Known::Held(vote) => {
-                    let set = sets.get(vote.epoch).expect("a held vote has its set").membership();
-                    Verified::vouched_for(set, vote.clone()).map_or_else(Outcome::Refused, Outcome::Authentic)
-                }
-            });
-        }
-        outcomes
+        let outcome = |held: Option<Certificate>| match held {
+            None => verified.next().expect("the engine gives an outcome for each input"),
+            Some(vote) => {
+                let set = sets.get(vote.epoch).expect("a held vote has its set").membership();
+                Verified::vouched_for(set, vote).map_or_else(Outcome::Refused, Outcome::Authentic)
+            }
+        };
+        held.into_iter().map(outcome).collect()
     }
 
     /// Counts the votes of several requests, and gives the lines of each.

@@ -111,7 +111,7 @@ fn a_good_vote_is_verified_once_and_an_altered_copy_never_passes_for_it() {
     assert_eq!(first.iter().map(|line| &line["receipt"]).collect::<Vec<_>>(), ["counted", "counted", "repeat"]);
     let again = first.iter().map(|line| with(line, "/receipt", json!("repeat")));
     assert_eq!(post(&[&vote, &partial, &vote]), again.collect::<Vec<_>>());
-    assert_eq!(server.metric("batch_size_sum"), 2.0);
+    assert_eq!(server.metric("batch_size_sum"), 3.0, "only the first request reaches the engine");
 
     let changes = [("/observers", json!([3])), ("/index", json!(2)), ("/witness", json!("00".repeat(32)))];
     for (field, value) in changes.into_iter().chain([("/signature", partial["signature"].clone())]) {
