@@ -9,7 +9,7 @@ use std::{
 };
 
 use quorate::{
-    bls::{BackendChoice, SecretKey, Sets},
+    bls::{BackendChoice, SecretKey, Sets, ValidatorSet},
     engine::{Engine, Options, Outcome},
     protocol::{
         Certificate, Digest, Epoch, Foreign, Input, Line, Malformed, Reason, Ruling, SetDraft, SetError, Signers,
@@ -138,6 +138,24 @@ fn a_wrong_proof_is_found_at_the_end_of_a_large_set() {
     validators.push(Validator { pop: usual.pop, ..last });
     let refusal = engine(BackendChoice::Auto, 2).load_set(&foreign_set(0, validators)).unwrap_err();
     assert_eq!(refusal, SetError::WrongProof { validator: "validator 16384".into() });
+}
+
+#[test]
+fn a_set_is_judged_the_same_after_an_earlier_one() {
+    let [a, b, c, d] = [1, 2, 3, 4].map(|seed| validator(&SecretKey::from_seed(&[seed; 32])));
+    let (engine, unproven) = (engine(BackendChoice::Auto, 1), Validator { pop: None, ..c.clone() });
+    let earlier = engine.load_set(&foreign_set(0, vec![a.clone(), b.clone(), unproven.clone()])).unwrap();
+    let with_proof_of = |key: &Validator, other: &Validator| Validator { pop: other.pop, ..key.clone() };
+    let no_key = Validator { pubkey: [0; 48], ..a.clone() };
+    let lasts = [c.clone(), with_proof_of(&a, &b), with_proof_of(&c, &a), no_key, unproven, b.clone()];
+    for (at, last) in lasts.into_iter().enumerate() {
+        let validators = vec![b.clone(), d.clone(), a.clone(), last];
+        let draft = SetDraft { foreign: None, ..foreign_set(1, validators) };
+        let parts = |set: ValidatorSet| (set.keys().as_bytes().to_vec(), set.to_draft().validators);
+        let alone = engine.load_set(&draft).map(parts);
+        assert_eq!(alone.is_ok(), at == 0);
+        assert_eq!(engine.load_set_after(&draft, Some(&earlier)).map(parts), alone);
+    }
 }
 
 /// Copies of a certificate, each with one change to what was signed or to who signed it.

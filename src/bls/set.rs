@@ -23,9 +23,29 @@ pub struct ValidatorSet {
 impl ValidatorSet {
     /// Checks a draft on the current rayon pool.
     pub fn check(draft: &SetDraft, verifier: &Verifier) -> Result<Self, SetError> {
-        let membership = Membership::new(draft)?;
-        let encoded: Vec<_> = draft.validators.iter().map(|validator| validator.pubkey).collect();
-        Self::check_keys(draft, membership, verifier.decode_keys(&encoded), verifier)
+        Self::check_after(draft, None, verifier)
+    }
+
+    /// Like [`ValidatorSet::check`], but a key that `earlier` holds with the very same proof is not checked again.
+    pub fn check_after(draft: &SetDraft, earlier: Option<&Self>, verifier: &Verifier) -> Result<Self, SetError> {
+        let (membership, validators) = (Membership::new(draft)?, &draft.validators);
+        let known = earlier.map_or_else(|| vec![None; validators.len()], |earlier| earlier.keys_of(validators));
+        let new = validators.iter().zip(&known).filter(|(_, known)| known.is_none());
+        let mut decoded = verifier.decode_keys(&new.map(|(entry, _)| entry.pubkey).collect::<Vec<_>>()).into_iter();
+        let is_new: Vec<_> = known.iter().map(Option::is_none).collect();
+        let keys = known.into_iter().map(|known| known.or_else(|| decoded.next().flatten())).collect();
+        Self::check_keys(draft, membership, keys, |index| is_new[index], verifier)
+    }
+
+    /// The key of each of these validators that this set holds with the same proof.
+    fn keys_of(&self, validators: &[Validator]) -> Vec<Option<PublicKey>> {
+        let entry = |index| Some((self.keys.get(index)?.to_bytes(), index));
+        let places: Vec<_> = (0..self.keys.len()).into_par_iter().filter_map(entry).collect();
+        let places = HashMap::<_, _>::from_iter(places);
+        let key = |validator: &Validator| {
+            self.keys.get(*places.get(&validator.pubkey).filter(|&&index| self.proof(index) == validator.pop)?)
+        };
+        validators.par_iter().map(key).collect()
     }
 
     /// Like [`ValidatorSet::check`], for a draft whose keys the caller has already decoded, in the same order.
@@ -34,13 +54,14 @@ impl ValidatorSet {
             keys.get(index).copied().filter(|key| key.to_bytes() == validator.pubkey)
         };
         let keys = draft.validators.iter().enumerate().map(matching).collect();
-        Self::check_keys(draft, Membership::new(draft)?, keys, verifier)
+        Self::check_keys(draft, Membership::new(draft)?, keys, |_| true, verifier)
     }
 
     fn check_keys(
         draft: &SetDraft,
         membership: Membership,
         keys: Vec<Option<PublicKey>>,
+        is_new: impl Fn(usize) -> bool,
         verifier: &Verifier,
     ) -> Result<Self, SetError> {
         let validators = &draft.validators;
@@ -62,7 +83,7 @@ impl ValidatorSet {
             return Err(SetError::MissingProof { validator: membership.describe(index) });
         }
         let keys = verifier.key_table(keys.into_iter().flatten());
-        if let Some(index) = verifier.first_wrong_proof(&keys, validators) {
+        if let Some(index) = verifier.first_wrong_proof(&keys, validators, is_new) {
             return Err(SetError::WrongProof { validator: membership.describe(index) });
         }
         let mut proofs = Vec::new();
@@ -95,12 +116,16 @@ impl ValidatorSet {
         &self.proofs
     }
 
+    fn proof(&self, index: usize) -> Option<SignatureBytes> {
+        self.proofs.as_chunks().0.get(index).copied().filter(|proof| *proof != NO_PROOF)
+    }
+
     /// The set as its file would give it, with f and q spelt out.
     pub fn to_draft(&self) -> SetDraft {
         let membership = &self.membership;
         let validator = |index| Validator {
             pubkey: self.keys.get(index).expect("there is a key for each weight").to_bytes(),
-            pop: self.proofs.as_chunks().0.get(index).copied().filter(|proof| *proof != NO_PROOF),
+            pop: self.proof(index),
             weight: membership.weights()[index],
             name: membership.name(index).cloned(),
         };

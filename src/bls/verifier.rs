@@ -70,10 +70,16 @@ impl Verifier {
         KeyTable::new(self.backend, keys.map(|key| key.point()).collect())
     }
 
-    /// The first validator that has a proof of possession and a wrong one.
-    pub(super) fn first_wrong_proof(&self, keys: &KeyTable, validators: &[Validator]) -> Option<usize> {
+    /// The first new validator that has a proof of possession and a wrong one.
+    pub(super) fn first_wrong_proof(
+        &self,
+        keys: &KeyTable,
+        validators: &[Validator],
+        is_new: impl Fn(usize) -> bool,
+    ) -> Option<usize> {
         let (nobody, evidence) = (Members::none(keys.len()), Mutex::default());
-        let proofs = validators.iter().enumerate().filter_map(|(index, entry)| Some((index, entry.pop.as_ref()?)));
+        let new = validators.iter().enumerate().filter(|(index, _)| is_new(*index));
+        let proofs = new.filter_map(|(index, entry)| Some((index, entry.pop.as_ref()?)));
         proofs.collect::<Vec<_>>().chunks(PROOF_BATCH).find_map(|proofs| {
             let signers: Vec<_> = proofs.iter().map(|&(index, _)| Members::only(keys.len(), index)).collect();
             let claim = |(&(index, signature), signer): (&(usize, _), _)| Claim {

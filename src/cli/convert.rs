@@ -71,7 +71,7 @@ pub fn run(args: Args) -> Result<Status> {
 
 fn convert_set(engine: &Engine, source: Source, form: Form, out: &mut dyn Write) -> Result<String> {
     let name = source.name().to_owned();
-    let sets = SetFile::read(source)?.check(|draft| input::check_set(engine, draft));
+    let sets = SetFile::read(source)?.check(input::set_loader(engine));
     let sets = sets.map_err(|error| FormatError::Set(error).in_file(&name))?;
     let [set] = &sets[..] else { bail!(FormatError::SeveralSets { found: sets.len() }.in_file(&name)) };
     match form {

@@ -80,13 +80,16 @@ pub fn json(mut source: Source, limit: usize) -> Result<Bytes> {
 
 /// The sets in these files. Those that are not compiled are checked.
 pub fn sets(engine: &Engine, paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Result<Sets> {
-    Ok(read_sets(paths, |draft| check_set(engine, draft))?)
+    Ok(read_sets(paths, set_loader(engine))?)
 }
 
-/// Checks a set's keys and proofs, which takes minutes for the largest.
-pub fn check_set(engine: &Engine, draft: &SetDraft) -> Result<ValidatorSet, SetError> {
-    let validators = draft.validators.len();
-    let doing = || format!("checking the {} of epoch {}", counted(validators as u64, "key"), draft.epoch);
-    let _spinner = (validators >= SLOW_VALIDATORS).then(|| busy(doing()));
-    engine.load_set(draft)
+/// Checks sets' keys and proofs, which takes minutes for the largest.
+pub fn set_loader(engine: &Engine) -> impl FnMut(&SetDraft) -> Result<ValidatorSet, SetError> {
+    let mut load = engine.set_loader();
+    move |draft| {
+        let validators = draft.validators.len();
+        let doing = || format!("checking the {} of epoch {}", counted(validators as u64, "key"), draft.epoch);
+        let _spinner = (validators >= SLOW_VALIDATORS).then(|| busy(doing()));
+        load(draft)
+    }
 }

@@ -119,7 +119,7 @@ pub fn run(args: Args) -> Result<Status> {
         Action::Set { chain, epoch, max_faulty, quorum, entries } => {
             let validators = read_entries(&entries)?;
             let draft = SetDraft { chain, epoch: Epoch(epoch), max_faulty, quorum, foreign: None, validators };
-            let thresholds = input::check_set(&engine, &draft)?.membership().thresholds();
+            let thresholds = input::set_loader(&engine)(&draft)?.membership().thresholds();
             write_set(&mut out, &draft)?;
             note(format!(
                 "{} of total weight {}: a quorum is {}, and {} may be faulty",

@@ -71,7 +71,18 @@ impl Engine {
 
     /// Checks a set's weights, keys and proofs of possession.
     pub fn load_set(&self, draft: &SetDraft) -> Result<ValidatorSet, SetError> {
-        self.install(|| ValidatorSet::check(draft, &self.verifier))
+        self.load_set_after(draft, None)
+    }
+
+    /// Like [`Engine::load_set`], but a key that `earlier` holds with the very same proof is not checked again.
+    pub fn load_set_after(&self, draft: &SetDraft, earlier: Option<&ValidatorSet>) -> Result<ValidatorSet, SetError> {
+        self.install(|| ValidatorSet::check_after(draft, earlier, &self.verifier))
+    }
+
+    /// A function that loads each set [after](Engine::load_set_after) the last one that it loaded.
+    pub fn set_loader(&self) -> impl FnMut(&SetDraft) -> Result<ValidatorSet, SetError> {
+        let mut last = None;
+        move |draft| self.load_set_after(draft, last.as_ref()).inspect(|set| last = Some(set.clone()))
     }
 
     /// The outcome of each certificate, in order. Each is what the certificate would get alone, and larger slices cost

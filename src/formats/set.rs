@@ -42,7 +42,7 @@ impl SetFile {
     }
 }
 
-/// The sets in these files, JSON or compiled. `check` is usually `|draft| engine.load_set(draft)`.
+/// The sets in these files, JSON or compiled. `check` is usually `engine.set_loader()`.
 pub fn read_sets(
     paths: impl IntoIterator<Item = impl AsRef<Path>>,
     mut check: impl FnMut(&SetDraft) -> Result<ValidatorSet, SetError>,

@@ -45,7 +45,7 @@ pub async fn serve(listener: Listener, server: Server, stop: impl Future<Output 
     let work = async {
         let books = blocking({
             let (process, engine) = (process.clone(), engine.clone());
-            move || Books::open(process, read_sets(&validators, |draft| engine.load_set(draft))?, &keeping)
+            move || Books::open(process, read_sets(&validators, engine.set_loader())?, &keeping)
         });
         let books = Arc::new(books.await?);
         let start = || Pipeline::start(engine.clone(), options, books.clone(), queue);

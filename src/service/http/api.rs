@@ -231,7 +231,9 @@ async fn add_set(State(site): Here, request: Request) -> Result<Response, Proble
         return Ok(answer.into_response());
     }
     let engine = loaded.engine.clone();
-    let checked = loaded.with_books(move |_| (engine.load_set(&draft), share).0).await.map_err(Problem::bad_request)?;
+    let latest = loaded.books.sets.borrow().iter().next_back().cloned();
+    let check = move |_: &Books| (engine.load_set_after(&draft, latest.as_ref()), share).0;
+    let checked = loaded.with_books(check).await.map_err(Problem::bad_request)?;
     let _writing = loaded.books.writing.lock().await;
     let add =
         |books: &Books, ledger: &mut Ledger| ledger.add_named_set(checked).map(|()| books.share_sets(ledger.sets()));

@@ -58,8 +58,9 @@ impl Announced {
         if let Some(set) = self.by_digest.get(&digest).or_else(|| self.checked.iter().find(|set| named(set))) {
             return Ok(set.clone());
         }
-        let engine = self.engine.clone();
-        let checked = blocking(move || parse_set(&content[32..]).ok().map(|draft| engine.load_set(&draft))).await;
+        let (engine, latest) = (self.engine.clone(), self.current.iter().next_back().cloned());
+        let check = move |draft| engine.load_set_after(&draft, latest.as_ref());
+        let checked = blocking(move || parse_set(&content[32..]).ok().map(check)).await;
         let set = checked
             .transpose()
             .map_err(|cause| ServiceError::UncheckedSet { set: digest, cause: cause.to_string() })?;

@@ -105,7 +105,7 @@ async fn run(worker: Worker, engine: Engine, process: &Arc<Process>) -> Result<(
 /// Loads the worker's own sets, joins, and waits until a ledger has announced one.
 async fn start(worker: &Worker, engine: &Engine, process: &Process) -> Result<(Arc<Cluster>, Announced)> {
     let (files, loader) = (worker.validators.clone(), engine.clone());
-    let own = Arc::new(blocking(move || read_sets(&files, |draft| loader.load_set(draft))).await?);
+    let own = Arc::new(blocking(move || read_sets(&files, loader.set_loader())).await?);
     let cluster = Arc::new(Cluster::join(&worker.member).await?);
     let mut announced = Announced::new(&cluster, engine, own.clone(), &process.metrics);
     while announced.catch_up().await?.is_empty() {
