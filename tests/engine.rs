@@ -144,7 +144,9 @@ fn a_wrong_proof_is_found_at_the_end_of_a_large_set() {
 fn a_set_is_judged_the_same_after_an_earlier_one() {
     let [a, b, c, d] = [1, 2, 3, 4].map(|seed| validator(&SecretKey::from_seed(&[seed; 32])));
     let (engine, unproven) = (engine(BackendChoice::Auto, 1), Validator { pop: None, ..c.clone() });
-    let earlier = engine.load_set(&foreign_set(0, vec![a.clone(), b.clone(), unproven.clone()])).unwrap();
+    let mut earlier = foreign_set(0, vec![a.clone(), b.clone(), unproven.clone()]);
+    earlier.foreign.as_mut().unwrap().possession_checked = true;
+    let earlier = engine.load_set(&earlier).unwrap();
     let with_proof_of = |key: &Validator, other: &Validator| Validator { pop: other.pop, ..key.clone() };
     let no_key = Validator { pubkey: [0; 48], ..a.clone() };
     let lasts = [c.clone(), with_proof_of(&a, &b), with_proof_of(&c, &a), no_key, unproven, b.clone()];

@@ -20,7 +20,9 @@ capped 1 "longer than the limit" "${verify[@]}" <(repeat x 600M)
 capped 1 "1 certificate in" "${verify[@]}" <(echo -n '{"note":' && repeat '[' 60M)
 capped 1 "holds no certificates" "${verify[@]}" <(repeat ' ' 500M)
 capped 1 "2,000,000 certificates" "${verify[@]}" <(yes '{}' | head -n 2000000)
-capped 1 "more signers than the limit" "${verify[@]}" <(echo -n '{"observers":[' && yes 0, | head -n 20000000 | tr -d '\n')
+rest="$(sed -n '1 { s/^{//; s/"observers"/"note"/; p }' datasets/sample/certificates.jsonl)"
+capped 1 "more signers than the limit" "${verify[@]}" \
+    <(echo -n '{"observers":[' && head -n 20000000 <(yes 0,) | tr -d '\n' && echo "0],$rest")
 capped 2 "neither UTF-8 JSON nor" "${verify[@]}" /dev/zero
 head -c 16 tests/fixtures/formats-v1/certificates.bin >"$work/header"
 capped 2 "nothing can be read" "${verify[@]}" <(cat "$work/header" && head -c 100M /dev/zero)
