@@ -5,7 +5,7 @@
 
 pub mod protocol;
 
-pub mod kernel;
+pub use quorate_bls::kernel;
 
 pub mod bls;
 

@@ -55,7 +55,7 @@ impl Claim<'_> {
         let [first, second] = self.parts.map(|(members, _)| members.len());
         let (part, signers) = (usize::from(second > first), first + second);
         let unlisted = first.max(second).max(self.keys.len() - signers);
-        (Some(part).filter(|_| unlisted > self.keys.len() - signers), self.keys.len() - unlisted)
+        ((unlisted > self.keys.len() - signers).then_some(part), self.keys.len() - unlisted)
     }
 
     /// How many keys must be added up for this claim.

@@ -128,8 +128,7 @@ impl Batch<'_> {
             let hash = |item: &Item, part: Option<usize>| {
                 part.and_then(|part| item.hashes[part]).map_or(&G2::INFINITY, |at| &self.hashes[at])
             };
-            let own =
-                |&(item, _, part): &(&Item, _, _)| hash(item, Some(part).filter(|_| item.split.largest != Some(part)));
+            let own = |&(item, _, part): &(&Item, _, _)| hash(item, (item.split.largest != Some(part)).then_some(part));
             let assumed: Vec<_> = rows.iter().map(|(item, ..)| -hash(item, item.split.largest)).collect();
             let differences = curve.add(rows.iter().map(own).zip(&assumed).map(Into::into).collect());
             scale::<Quarters, 2>(curve, &differences.iter().zip(rows.iter().map(|row| row.1)).collect::<Vec<_>>())

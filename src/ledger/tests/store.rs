@@ -218,7 +218,7 @@ fn a_wrong_set_never_blocks_the_right_one() {
 fn a_writer_killed_at_any_moment_loses_nothing_that_it_reported() {
     if let Some(directory) = env::var_os("QUORATE_TEST_WRITER") {
         let mut ledger = open(Path::new(&directory));
-        for index in ledger.cursor() / 4 + 1.. {
+        for index in ledger.cursor() / 4 + 1..=u64::MAX {
             ledger.apply(&completed(index)).unwrap();
             writeln!(io::stdout(), "reported {index}").unwrap();
         }

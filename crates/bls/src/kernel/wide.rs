@@ -5,8 +5,7 @@ use std::ops::{Add, Sub};
 use super::{
     field::{Factor, Field, parts},
     lanes::Lanes,
-    limbs::{self, LIMBS},
-    montgomery,
+    limbs, montgomery,
 };
 
 /// A sum of at most 31 products of factors, with signs.
@@ -34,8 +33,8 @@ impl<L: Lanes, const D: usize> Factor<L, D> {
 impl<L: Lanes, const D: usize> Wide<L, D> {
     #[inline(always)]
     pub fn reduce_into(&self, result: &mut Field<L, D>) {
-        for at in 0..D {
-            montgomery::reduce_sum(&mut result.limbs_mut()[at], &self.0[at]);
+        for (part, wide) in result.limbs_mut().iter_mut().zip(&self.0) {
+            montgomery::reduce_sum(part, wide);
         }
     }
 
@@ -49,9 +48,9 @@ impl<L: Lanes, const D: usize> Wide<L, D> {
     /// Adds `value` over R = 2^416, which takes no product.
     #[inline(always)]
     pub fn add_over_radix(&mut self, value: &Field<L, D>) {
-        for at in 0..D {
-            for i in 0..LIMBS {
-                self.0[at][i] = self.0[at][i].add(value.limbs()[at][i]);
+        for (columns, limbs) in self.0.iter_mut().zip(value.limbs()) {
+            for (column, &limb) in columns.iter_mut().zip(limbs) {
+                *column = column.add(limb);
             }
         }
     }

@@ -167,8 +167,8 @@ impl<L: Lanes, const D: usize> Field<L, D> {
     #[inline(always)]
     pub fn set_shifted_product(&mut self, a: &Self, b: Loose<L, D>) {
         let mut shifted = b.carry();
-        for at in 0..D {
-            shifted.0[at] = limbs::shift_left(shifted.0[at], RADIX_GAP / 2);
+        for part in &mut shifted.0 {
+            *part = limbs::shift_left(*part, RADIX_GAP / 2);
         }
         self.set_product(a, &shifted);
     }
@@ -267,8 +267,8 @@ fn unpack<L: Lanes, const D: usize, const SHIFT: i32>(parts: &mut [Limbs<L>; D],
 impl<L: Lanes, const D: usize> Loose<L, D> {
     #[inline(always)]
     pub fn carry(mut self) -> Factor<L, D> {
-        for at in 0..D {
-            self.0[at] = limbs::carry(limbs::make_positive(self.0[at]));
+        for part in &mut self.0 {
+            *part = limbs::carry(limbs::make_positive(*part));
         }
         Factor(self.0)
     }
@@ -276,8 +276,8 @@ impl<L: Lanes, const D: usize> Loose<L, D> {
     /// Costs a sixteenth of a product more than [`Loose::carry`].
     #[inline(always)]
     pub fn reduce(mut self) -> Field<L, D> {
-        for at in 0..D {
-            self.0[at] = limbs::reduce(self.0[at]);
+        for part in &mut self.0 {
+            *part = limbs::reduce(*part);
         }
         Field::new(self.0)
     }
@@ -294,8 +294,8 @@ impl<L: Lanes, const D: usize> Loose<L, D> {
 
     #[inline(always)]
     pub fn conjugate(mut self) -> Self {
-        for at in 1..D {
-            self.0[at] = limbs::sub(limbs::zeros(), &self.0[at]);
+        if let Some(imaginary) = self.0.get_mut(1) {
+            *imaginary = limbs::sub(limbs::zeros(), imaginary);
         }
         self
     }

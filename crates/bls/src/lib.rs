@@ -1,0 +1,3 @@
+//! Batch verification of BLS12-381 signatures.
+
+pub mod kernel;
