@@ -3,6 +3,7 @@
 mod aggregate;
 mod arguments;
 mod audit;
+mod backup;
 mod bench;
 mod completions;
 mod convert;
@@ -53,6 +54,7 @@ enum Command {
     Explain(explain::Args),
     Audit(audit::Args),
     Feed(feed::Args),
+    Backup(backup::Args),
     Prune(prune::Args),
     Demo(demo::Args),
 
@@ -79,6 +81,7 @@ impl Command {
             Self::Explain(args) => explain::run(args),
             Self::Audit(args) => audit::run(args),
             Self::Feed(args) => feed::run(args),
+            Self::Backup(args) => backup::run(args),
             Self::Prune(args) => prune::run(args),
             Self::Demo(args) => demo::run(args),
 

@@ -12,10 +12,12 @@ use std::{
 use rustix::fs::{AtFlags, CWD, Mode, OFlags, linkat, open};
 use tempfile::{NamedTempFile, TempPath};
 
+use super::access::copy_access;
+
 /// A buffered file that takes its name only at [`commit`](Self::commit). Dropped before that, it leaves nothing. On
 /// Linux it has no name at all until then, so that a killed process leaves nothing either.
 ///
-/// It gets the permissions of the file that it replaces, or else those of any new file: it is not for secrets.
+/// It gets the owner and mode of the file that it replaces, or else those of any new file: it is not for secrets.
 #[derive(Debug)]
 pub struct AtomicFile {
     out: BufWriter<File>,
@@ -72,9 +74,14 @@ impl AtomicFile {
         let path = if existing.is_some() { fs::canonicalize(path)? } else { path::absolute(path)? };
         let (file, temporary) = Temporary::create(folder_of(&path))?;
         if let Some(existing) = existing {
-            file.set_permissions(existing.permissions())?;
+            copy_access(&file, &existing)?;
         }
         Ok(Self { out: BufWriter::with_capacity(1 << 18, file), temporary, path })
+    }
+
+    /// Gives the file the owner and mode of another.
+    pub(crate) fn copy_access(&self, model: &fs::Metadata) -> io::Result<()> {
+        copy_access(self.out.get_ref(), model)
     }
 
     /// Where this process can read the bytes until the commit.

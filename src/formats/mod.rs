@@ -12,6 +12,7 @@
 //! # Ok::<(), quorate::formats::FileError>(())
 //! ```
 
+pub(crate) mod access;
 mod archive;
 mod atomic;
 mod certificate_binary;

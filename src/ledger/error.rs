@@ -32,6 +32,10 @@ pub enum LedgerError {
     Missing { directory: PathBuf },
     #[error("{} is in use: a ledger admits one writer at a time", directory.display())]
     InUse { directory: PathBuf },
+    #[error("{} exists: a backup never replaces anything", path.display())]
+    Exists { path: PathBuf },
+    #[error("{} belongs to another user: run this as that user, or as root", path.display())]
+    OtherOwner { path: PathBuf },
     #[error("the ledger was opened only for reading")]
     ReadOnly,
     #[error("the bookmark has {length} bytes; the limit is {MAX_BOOKMARK_BYTES}")]

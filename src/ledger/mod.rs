@@ -6,6 +6,7 @@
 
 mod apply;
 mod audit;
+mod backup;
 mod error;
 mod explain;
 mod feed;
@@ -21,6 +22,7 @@ mod words;
 
 pub use apply::Applied;
 pub use audit::{Audit, Auditor, Count, Duplicates, Quartiles, Rivals, Seen, Spread, Unlocked};
+pub use backup::Backup;
 use bytes::Bytes;
 pub use error::LedgerError;
 pub use explain::{Exhibit, Explanation, Finding, Signer, Subject};

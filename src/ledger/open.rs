@@ -59,7 +59,7 @@ impl Ledger {
     }
 
     /// Opens the ledger in `directory` as its one writer, and adds `sets` to it. If there is none, makes one that is
-    /// pinned to the set of the lowest epoch.
+    /// pinned to the set of the lowest epoch. The whole journal is checked first.
     pub fn open(directory: &Path, sets: &Sets) -> Result<Self> {
         let directory = match sets.iter().len() {
             _ if sets.is_foreign() => return Err(LedgerError::Foreign),
@@ -102,7 +102,7 @@ impl Ledger {
         if self.roster.known.is_empty() { Err(LedgerError::NoSet) } else { Ok(self) }
     }
 
-    fn load(directory: Directory) -> Result<Self> {
+    pub(super) fn load(directory: Directory) -> Result<Self> {
         let mut journal = Journal::open(&directory.journal(), directory.is_writer())?;
         let (index, checkpoint) = Index::open(directory.index(), journal.identity(), directory.is_writer())?;
         let start = Checkpoint { offset: Journal::START, bookmark: None, summary: Summary::default() };
@@ -113,6 +113,10 @@ impl Ledger {
         if offset > journal.end() {
             let cause = format!("it has {} bytes, and its index was made from {offset}", journal.end());
             return Err(journal.damaged(cause));
+        }
+        // Replaying reads only what follows the checkpoint. A writer must not build on a journal that cannot be restored.
+        if directory.is_writer() {
+            journal.for_each_record(offset, |_| Ok(()))?;
         }
         let mut ledger = Self::assemble(journal, index, checkpoint, Some(directory));
         ledger.load_sets()?;
@@ -159,19 +163,18 @@ impl Ledger {
         let mut ledger = Self::open(directory, &Sets::default())?;
         let directory = ledger.directory.take().expect("it was opened in one");
         let mut pruned = Pruned::default();
-        directory.replace_journal(|journal| {
-            let mut records = ledger.journal.records(Journal::START).expect("it was opened from a file");
-            while records.offset < ledger.journal.end() {
-                let mut record = records.next()?;
+        directory.replace_journal(Some(&directory.journal()), |journal| {
+            ledger.journal.for_each_record(ledger.journal.end(), |mut record| {
                 if let Record::Statement { set, statement, proof: proof @ Some(_) } = &mut record {
                     if ledger.is_prunable(ledger.set_numbered(*set)?, statement, before)? {
-                        (*proof, pruned.dropped) = (None, pruned.dropped + 1);
+                        *proof = None;
+                        pruned.dropped += 1;
                     } else {
                         pruned.kept += 1;
                     }
                 }
-                journal.append(&record)?;
-            }
+                journal.append(&record).map(drop)
+            })?;
             pruned.bytes_freed = ledger.journal.end() - journal.end();
             Ok(())
         })?;

@@ -1,4 +1,5 @@
-//! The ledger through the command line: `verify --state` and `--task`, `explain`, `audit`, `feed`, `prune` and `demo`.
+//! The ledger through the command line: `verify --state` and `--task`, `explain`, `audit`, `feed`, `backup`, `prune`
+//! and `demo`.
 
 #![cfg(feature = "cli")]
 

@@ -56,6 +56,9 @@ fn a_second_writer_is_refused_while_readers_follow_the_first() {
     scratch.run("verify --state state after.jsonl").fails_with("one writer");
     scratch.run("prune --state state --before 9:0").fails_with("one writer");
     scratch.run("verify --state state --task settle").exits(0);
+    scratch.run("backup --state state --to backups/first").exits(0);
+    assert_eq!(feed(&scratch, "backups/first"), feed(&scratch, "state"));
+    scratch.run("backup --state state --to backups/first").fails_with("never replaces");
     let mut follower = scratch.command("feed --json --state state --follow --after 4 --limit 3").spawn().unwrap();
     let mut change = next_line(&mut follower);
     assert_eq!(change(), "final");
@@ -93,6 +96,8 @@ fn a_damaged_store_is_refused_and_left_as_it_is() {
         fs::write(&path, &damaged).unwrap();
         scratch.run(&format!("verify --state state {sets} after.jsonl")).fails_with("is damaged");
         scratch.run("verify --state state --task settle").fails_with("is damaged");
+        scratch.run("backup --state state --to copy").fails_with("is damaged");
+        assert!(!scratch.path("copy").exists());
         assert_eq!(fs::read(&path).unwrap(), damaged);
         fs::write(&path, whole).unwrap();
     }

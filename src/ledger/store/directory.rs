@@ -1,8 +1,11 @@
 //! The files of a state directory, and the lock that admits one writer to them.
+//!
+//! Whoever makes a file, it takes the owner and mode of the journal, so a command run as root locks nobody out.
 
 use std::{
     fs::{self, File, TryLockError},
-    path::{Path, PathBuf},
+    io::{self, ErrorKind},
+    path::{self, Path, PathBuf},
     thread,
     time::{Duration, Instant},
 };
@@ -10,13 +13,19 @@ use std::{
 use super::Journal;
 use crate::{
     bls::ValidatorSet,
-    formats::{FormatError, SetFile, Source, write_atomically, write_compiled_set},
+    formats::{
+        FormatError, SetFile, Source,
+        access::{copy_access, copy_directory_access},
+        write_atomically, write_compiled_set,
+    },
     ledger::error::{AtPath, LedgerError, Result},
     protocol::Digest,
 };
 
 /// How long a writer waits for the lock, which a process that was just killed may still hold.
 const PATIENCE: Duration = Duration::from_millis(500);
+
+pub(super) const JOURNAL: &str = "journal";
 
 pub struct Directory {
     path: PathBuf,
@@ -35,7 +44,7 @@ impl Directory {
         fs::create_dir_all(path).at(path)?;
         let directory = Self { path: path.into(), lock: None }.lock()?;
         if !directory.holds_ledger()? {
-            directory.replace_journal(|_| Ok(()))?;
+            directory.replace_journal(None, |_| Ok(()))?;
             sync_names(&path.join(".."))?;
         }
         Ok(directory)
@@ -52,8 +61,9 @@ impl Directory {
 
     /// Becomes the writer.
     pub fn lock(self) -> Result<Self> {
-        let (path, deadline) = (self.path.join("lock"), Instant::now() + PATIENCE);
-        let lock = File::options().write(true).create(true).truncate(false).open(&path).at(&path)?;
+        let path = self.path.join("lock");
+        let deadline = Instant::now() + PATIENCE;
+        let lock = self.open_lock(&path).at(&path)?;
         loop {
             match lock.try_lock() {
                 Ok(()) => return Ok(Self { lock: Some(lock), ..self }),
@@ -62,6 +72,41 @@ impl Directory {
                 Err(TryLockError::Error(cause)) => return Err(LedgerError::Io { path, cause }),
             }
         }
+    }
+
+    fn open_lock(&self, path: &Path) -> io::Result<File> {
+        match File::create_new(path) {
+            Ok(lock) => {
+                if let Ok(journal) = fs::metadata(self.journal()) {
+                    copy_access(&lock, &journal)?;
+                }
+                Ok(lock)
+            }
+            Err(error) if error.kind() == ErrorKind::AlreadyExists => File::options().write(true).open(path),
+            Err(error) => Err(error),
+        }
+    }
+
+    /// Makes a new directory at `path` with the owner and mode of this one. It takes its name once `fill` has succeeded.
+    pub fn make_sibling<T>(&self, path: &Path, fill: impl FnOnce(Self) -> Result<T>) -> Result<T> {
+        if fs::exists(path).at(path)? {
+            return Err(LedgerError::Exists { path: path.into() });
+        }
+        let absolute = path::absolute(path).at(path)?;
+        let parent = absolute.parent().unwrap_or(&absolute);
+        fs::create_dir_all(parent).at(parent)?;
+        let mut draft = tempfile::Builder::new().prefix(".quorate-").tempdir_in(parent).at(parent)?;
+        copy_directory_access(draft.path(), &fs::metadata(&self.path).at(&self.path)?).at(path)?;
+        let directory = Self { path: draft.path().into(), lock: None }.lock()?;
+        let lock = directory.lock.as_ref().expect("it was just locked");
+        copy_access(lock, &fs::metadata(self.journal()).at(&self.journal())?).at(path)?;
+
+        let filled = fill(directory)?;
+        sync_names(draft.path())?;
+        fs::rename(draft.path(), path).at(path)?;
+        draft.disable_cleanup(true);
+        sync_names(parent)?;
+        Ok(filled)
     }
 
     pub fn is_writer(&self) -> bool {
@@ -73,7 +118,7 @@ impl Directory {
     }
 
     pub fn journal(&self) -> PathBuf {
-        self.path.join("journal")
+        self.path.join(JOURNAL)
     }
 
     pub fn index(&self) -> PathBuf {
@@ -88,17 +133,26 @@ impl Directory {
         self.sets().join(format!("{digest}.bin"))
     }
 
-    /// Puts a new journal in place, whole or not at all.
-    pub fn replace_journal(&self, fill: impl FnOnce(&mut Journal) -> Result<()>) -> Result<()> {
-        Journal::create(&self.journal(), fill)?;
+    /// Puts a new journal in place, whole or not at all, with the owner and mode of `model`.
+    pub fn replace_journal(&self, model: Option<&Path>, fill: impl FnOnce(&mut Journal) -> Result<()>) -> Result<()> {
+        Journal::create(&self.journal(), model, fill)?;
         sync_names(&self.path)
     }
 
     /// Keeps a set, durably.
     pub fn save_set(&self, set: &ValidatorSet) -> Result<()> {
         let path = self.set(set.membership().digest());
-        fs::create_dir_all(self.sets()).at(&self.sets())?;
-        write_atomically(&path, |file| write_compiled_set(file, set)).at(&path)?;
+        let folder = self.sets();
+        if !fs::exists(&folder).at(&folder)? {
+            fs::create_dir(&folder).at(&folder)?;
+            copy_directory_access(&folder, &fs::metadata(&self.path).at(&self.path)?).at(&folder)?;
+        }
+        let journal = fs::metadata(self.journal()).at(&self.journal())?;
+        let written = write_atomically(&path, |file| {
+            file.copy_access(&journal)?;
+            write_compiled_set(file, set)
+        });
+        written.at(&path)?;
         sync_names(&self.path)
     }
 
@@ -116,6 +170,20 @@ impl Directory {
         };
         Err(LedgerError::Damaged { path, cause })
     }
+}
+
+/// Makes an empty file with the owner and mode of `model`, in place of any that a killed process left.
+pub(super) fn create_draft(path: &Path, model: Option<&Path>) -> io::Result<File> {
+    // What is there is never opened: it could be a link to a file that is not the ledger's.
+    match fs::remove_file(path) {
+        Err(error) if error.kind() != ErrorKind::NotFound => return Err(error),
+        _ => {}
+    }
+    let file = File::create_new(path)?;
+    if let Some(model) = model {
+        copy_access(&file, &fs::metadata(model)?)?;
+    }
+    Ok(file)
 }
 
 /// Makes the names in a directory durable. Elsewhere than on Unix, renaming does so.

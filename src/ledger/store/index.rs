@@ -16,6 +16,7 @@ use redb::{
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use super::{
+    directory::{JOURNAL, create_draft},
     generations::{Generations, LIST},
     pages::CheckedPages,
     scratch::{Appended, Scratch},
@@ -253,7 +254,7 @@ impl Index {
     /// Writes the first checkpoint under another name, so that no half-made index is ever found.
     fn create(&self, rows: &[Row]) -> Stored<()> {
         let draft = self.path.with_extension("new");
-        File::create(&draft)?;
+        create_draft(&draft, Some(&self.path.with_file_name(JOURNAL)))?;
         let database = open_for_writing(&draft)?;
         write(&database, rows)?;
         database.close()?;

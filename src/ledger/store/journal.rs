@@ -12,9 +12,13 @@ use std::{
 use bytes::Bytes;
 use serde::{Deserialize, Serialize, Serializer};
 
-use super::log::{Log, Raw, Records, Shared};
+use super::{
+    directory::create_draft,
+    log::{Log, Raw, Records, Shared},
+};
 use crate::{
     engine::Verified,
+    formats::access::same_owner,
     ledger::error::{AtPath, LedgerError, Result},
     protocol::{Certificate, Digest, Epoch, Members, Membership, Signers, Statement, Witness, limits::MAX_VALIDATORS},
 };
@@ -142,11 +146,18 @@ impl Journal {
         }
     }
 
-    /// Fills a new journal beside `path`, and only then puts it there, in place of any other.
-    pub fn create(path: &Path, fill: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
+    /// Fills a new journal beside `path`, and only then puts it there, in place of any other. It takes the owner and
+    /// mode of `model`.
+    pub fn create(path: &Path, model: Option<&Path>, fill: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
         let draft = path.with_extension("new");
         let write = || {
-            let file = Shared::new(File::create(&draft).at(&draft)?);
+            let file = create_draft(&draft, model).at(&draft)?;
+            if let Ok(replaced) = fs::metadata(path)
+                && !same_owner(&replaced, &file.metadata().at(&draft)?)
+            {
+                return Err(LedgerError::OtherOwner { path: path.into() });
+            }
+            let file = Shared::new(file);
             let mut journal = Self::in_file(file, &draft, Header { identity: rand::random(), synced: Self::START });
             fill(&mut journal)?;
             // The second time, for the header that the first wrote.
@@ -249,6 +260,15 @@ impl Journal {
     /// The records of a kept journal from `offset` on.
     pub fn records(&self, offset: u64) -> Option<Records<impl Read + use<>>> {
         self.log.records(offset, 1 << 18)
+    }
+
+    /// Reads and checks each record of a kept journal that starts before `end`.
+    pub fn for_each_record(&self, end: u64, mut visit: impl FnMut(Record) -> Result<()>) -> Result<()> {
+        let Some(mut records) = self.records(Self::START) else { return Ok(()) };
+        while records.offset < end {
+            visit(records.next()?)?;
+        }
+        Ok(())
     }
 
     /// Ends a group and makes it durable.

@@ -133,6 +133,76 @@ fn any_damage_to_the_journal_is_reported_and_left_as_it_is() {
 }
 
 #[test]
+fn damage_that_the_index_hides_stops_a_writer_and_a_backup() {
+    let directory = filled(40);
+    let path = directory.path().join("journal");
+    let whole = fs::read(&path).unwrap();
+    let backups = TempDir::new().unwrap();
+    for at in (100..whole.len() / 2).step_by(997) {
+        let mut damaged = whole.clone();
+        damaged[at] ^= 1;
+        fs::write(&path, &damaged).unwrap();
+        let opened = Ledger::open(directory.path(), &sets()).unwrap_err();
+        let copied = Ledger::back_up(directory.path(), &backups.path().join("copy")).unwrap_err();
+        for error in [opened, copied] {
+            assert!(matches!(&error, LedgerError::Damaged { path: named, .. } if *named == path), "{at}: {error}");
+        }
+        assert_eq!(fs::read(&path).unwrap(), damaged);
+        assert_eq!(fs::read_dir(backups.path()).unwrap().count(), 0);
+    }
+}
+
+#[test]
+fn a_backup_beside_the_writer_holds_what_was_committed() {
+    let directory = filled(20);
+    let mut writer = open(directory.path());
+    writer.commit(Some(b"twenty")).unwrap();
+    let committed = feed(&writer).unwrap();
+    // Enough that part of the open group has reached the file.
+    writer.stage(&Vec::from_iter((21..4000).flat_map(completed))).unwrap();
+
+    let backups = TempDir::new().unwrap();
+    let to = backups.path().join("copy");
+    assert_eq!(Ledger::back_up(directory.path(), &to).unwrap().cursor, 80);
+    let restored = Ledger::open(&to, &Sets::default()).unwrap();
+    assert_eq!(feed(&restored).unwrap(), committed);
+    assert_eq!(restored.bookmark(), Some(&b"twenty"[..]));
+    assert!(matches!(Ledger::back_up(directory.path(), &to), Err(LedgerError::Exists { .. })));
+}
+
+/// As root this covers the owner too; any other user cannot give the files away to begin with.
+#[cfg(unix)]
+#[test]
+fn every_file_that_is_made_or_replaced_takes_the_owner_and_mode_of_the_journal() {
+    use std::os::unix::fs::{MetadataExt, PermissionsExt, chown};
+
+    let access = |path: &Path| fs::metadata(path).map(|file| (file.uid(), file.gid(), file.mode())).unwrap();
+    let directory = filled(20);
+    let state = directory.path();
+    fs::set_permissions(state.join("journal"), fs::Permissions::from_mode(0o640)).unwrap();
+    chown(state.join("journal"), Some(4321), Some(4322)).ok();
+    let expected = access(&state.join("journal"));
+    fs::remove_file(state.join("lock")).unwrap();
+
+    Ledger::prune(state, Position { epoch: Epoch(0), index: Index(10) }).unwrap();
+    let mut ledger = open(state);
+    ledger.add_set(SETS[1][1].clone()).unwrap();
+    (21..40).for_each(|index| drop(ledger.apply(&completed(index)).unwrap()));
+    drop(ledger);
+    let set = format!("validator-sets/{}.bin", SETS[1][1].membership().digest());
+    crate::formats::write_atomically(state.join(&set), |file| file.write_all(&fs::read(state.join(&set))?)).unwrap();
+    let backups = TempDir::new().unwrap();
+    let copy = backups.path().join("copy");
+    Ledger::back_up(state, &copy).unwrap();
+
+    assert_eq!(access(&state.join("index")), expected);
+    for name in ["journal", "lock", &set] {
+        assert_eq!(access(&state.join(name)), expected, "{name}");
+        assert_eq!(access(&copy.join(name)), expected, "the copy's {name}");
+    }
+}
+
+#[test]
 fn damage_to_the_index_never_changes_an_answer_and_deleting_it_mends_it() {
     let directory = filled(40);
     let expected = feed(&open(directory.path())).unwrap();
