@@ -45,8 +45,8 @@ fn curve_stages<const D: usize>(
 fn stages(criterion: &mut Criterion) {
     let seeds: Vec<[u8; 32]> = (0..VALUES as u64).map(|at| bytemuck::cast([at; 4])).collect();
     let secrets: Vec<_> = seeds.iter().map(SecretKey::from_seed).collect();
-    let keys: Vec<_> = secrets.iter().map(|secret| secret.public_key().to_bytes()).collect();
-    let signatures: Vec<_> = secrets.iter().map(|secret| secret.sign(b"bench").to_bytes()).collect();
+    let keys: Vec<_> = secrets.iter().flat_map(|secret| secret.public_key().to_bytes().to_vec()).collect();
+    let signatures: Vec<_> = secrets.iter().flat_map(|secret| secret.sign(b"bench").to_bytes().to_vec()).collect();
     let keys = curve_stages::<1>(criterion, bytemuck::cast_slice(&keys), |backend| backend);
     let signatures = curve_stages::<2>(criterion, bytemuck::cast_slice(&signatures), |backend| backend);
 

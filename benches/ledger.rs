@@ -12,27 +12,15 @@ use std::{
 };
 
 use quorate::{
-    bls::{KeyTable, Sets, ValidatorSet},
+    bls::Sets,
     engine::{Outcome, Verified},
     ledger::{Ledger, Run, TaskStatus},
     protocol::{
-        Attestation, Certificate, Commit, Digest, Epoch, Hasher, Index, Lock, Members, Membership, SetDraft, Signers,
-        Statement, Text, Validator, View, Witness,
+        Attestation, Certificate, Commit, Digest, Hasher, Index, Lock, Members, Membership, Signers, Statement, Text,
+        View, Witness,
     },
     workload::{Spec, Workload},
 };
-
-/// A set with one key throughout, since the ledger checks no signature.
-fn set(epoch: u64, validators: usize) -> ValidatorSet {
-    let one = Workload::new(Spec { validators: 1, ..Spec::default() }).unwrap().sets().get(Epoch(0)).unwrap().clone();
-    // A table is its keys and then their sum, so this one holds its key twice.
-    let (key, point) = (one.keys().get(0).unwrap(), &one.keys().as_bytes()[..one.keys().as_bytes().len() / 2]);
-    let keys = KeyTable::from_trusted_bytes(point.repeat(validators + 1).into()).unwrap();
-    let validators = vec![Validator { pubkey: key.to_bytes(), pop: None, weight: 1, name: None }; validators];
-    let (chain, epoch) = (Text::new("bench").unwrap(), Epoch(epoch));
-    let draft = SetDraft { chain, epoch, max_faulty: None, quorum: None, foreign: None, validators };
-    ValidatorSet::from_trusted_parts(Membership::new(&draft).unwrap(), keys, Default::default()).unwrap()
-}
 
 /// Signers for any statement of a set: nine in ten observe, and the others relay.
 struct Signed {
@@ -48,7 +36,7 @@ impl Signed {
 
     fn certify(&self, statement: Statement, witness: Option<Witness>) -> Outcome {
         let (epoch, [observers, relays]) = (self.set.epoch(), self.roles.clone());
-        let certificate = Certificate { epoch, statement, witness, observers, relays, signature: [0xa5; 96] };
+        let certificate = Certificate { epoch, statement, witness, observers, relays, signature: [0xa5; 96].into() };
         Outcome::Authentic(Verified::vouched_for(&self.set, certificate).unwrap())
     }
 
@@ -152,7 +140,7 @@ fn run(case: &str, directory: &Path) {
         return println!("{case:22}1,000,000 tasks in {opened:.0?}, then {asked:.0?} a question  {}", peak_memory());
     }
     let validators = if case.ends_with("large-set") { 1 << 20 } else { 1024 };
-    let sets = Sets::new([0, 1].map(|epoch| set(epoch, validators))).unwrap();
+    let sets = Workload::new(Spec { validators, epochs: 2, skew: 0.0, ..Spec::default() }).unwrap().sets();
     let [first, second] = [sets.iter().next(), sets.iter().last()].map(|set| Signed::new(set.unwrap().membership()));
     if case == "rules" {
         return rules(&first);

@@ -35,7 +35,7 @@ impl Baseline {
         let scalars: Vec<_> = votes.iter().map(|_| rng.random_range(1..=u64::MAX).to_le_bytes()).collect();
         let mut good = Vec::new();
         self.bisect(&self.keys, &signatures, &scalars, false, &mut good);
-        good.add().to_signature().compress()
+        good.add().to_signature().compress().into()
     }
 
     /// Gathers the good signatures, and says whether all are. A half that must hold the bad one is not checked whole.

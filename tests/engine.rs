@@ -102,7 +102,7 @@ fn validator(key: &SecretKey) -> Validator {
 }
 
 fn foreign_set(epoch: u64, validators: Vec<Validator>) -> SetDraft {
-    let foreign = Some(Foreign { signers_observe: true, possession_checked: false });
+    let foreign = Some(Foreign { signers_observe: true, possession_checked: false, dst: None });
     SetDraft {
         chain: Text::new("test").unwrap(),
         epoch: Epoch(epoch),
@@ -148,7 +148,7 @@ fn a_set_is_judged_the_same_after_an_earlier_one() {
     earlier.foreign.as_mut().unwrap().possession_checked = true;
     let earlier = engine.load_set(&earlier).unwrap();
     let with_proof_of = |key: &Validator, other: &Validator| Validator { pop: other.pop, ..key.clone() };
-    let no_key = Validator { pubkey: [0; 48], ..a.clone() };
+    let no_key = Validator { pubkey: [0; 48].into(), ..a.clone() };
     let lasts = [c.clone(), with_proof_of(&a, &b), with_proof_of(&c, &a), no_key, unproven, b.clone()];
     for (at, last) in lasts.into_iter().enumerate() {
         let validators = vec![b.clone(), d.clone(), a.clone(), last];

@@ -74,7 +74,8 @@ fn a_key_without_its_own_proof_of_possession_is_refused() {
     let signed_as_a_message = key(2).sign(&honest.validators[2].pubkey).to_bytes();
     let mut infinity = [0; 96];
     infinity[0] = 0xc0;
-    for pop in [None, honest.validators[1].pop, Some(signed_as_a_message), Some(infinity), Some([0; 96])] {
+    for pop in [None, honest.validators[1].pop, Some(signed_as_a_message), Some(infinity.into()), Some([0; 96].into())]
+    {
         let mut set = honest.clone();
         set.validators[2].pop = pop;
         scratch.write("set.json", set_json(&set).to_string());

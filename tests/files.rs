@@ -169,9 +169,9 @@ fn a_future_version_is_refused_with_advice() {
     let scratch = folder();
     for (name, files) in [("set.bin", "future certificates.bin"), ("certificates.bin", "set.bin future")] {
         let mut bytes = scratch.read(name);
-        bytes[8] = 2;
+        bytes[8] = 3;
         scratch.write("future", bytes);
-        scratch.run(&format!("{VERIFY} {files}")).fails_with("format version 2").fails_with("upgrade Quorate");
+        scratch.run(&format!("{VERIFY} {files}")).fails_with("format version 3").fails_with("upgrade Quorate");
         scratch.run("convert future --to out").fails_with("upgrade Quorate");
     }
 }

@@ -39,7 +39,7 @@ fn signatures(ours: &dyn Backend, bytes: &[u8]) {
         bytes.as_chunks().0.try_into().unwrap()
     };
     let signatures = Curve::<2>::decompress(ours, &messages.iter().zip(&honest).map(sign).collect::<Vec<_>>());
-    let key = Curve::<1>::decompress(ours, &[[secret.public_key().to_bytes()]])[0].unwrap();
+    let key = Curve::<1>::decompress(ours, &[[secret.public_key().to_bytes()[..].try_into().unwrap()]])[0].unwrap();
     let equation = |(hash, signature): (_, Option<_>)| [(key, hash), (-&ours.generator(), signature.unwrap())];
     let equations: Vec<_> = ours.hash(&messages, MESSAGE_DST).into_iter().zip(signatures).map(equation).collect();
     let products = ours.miller_loops(&equations.iter().map(|pairs| &pairs[..]).collect::<Vec<_>>());

@@ -44,7 +44,11 @@ impl<'a> Batch<'a> {
         claims: &[&'a Claim<'a>],
     ) -> Self {
         let signatures = stats.time(Stage::Decode, || {
-            decode::signatures(backend, &claims.iter().map(|claim| claim.signature).collect::<Vec<_>>(), &mut rng)
+            decode::signatures(
+                backend,
+                &claims.iter().map(|claim| claim.signature.try_into().expect("min-pk")).collect::<Vec<_>>(),
+                &mut rng,
+            )
         });
         let (order, hashes) = stats.time(Stage::Hash, || {
             let (mut messages, mut places) = (Vec::new(), HashMap::with_capacity(2 * claims.len()));

@@ -115,9 +115,9 @@ fn agrees_with_blst(backend: &dyn Backend) -> bool {
         Blst.sums(&[&hashes.iter().collect::<Vec<_>>()], 0)[0]
     };
     let (keys, signatures) = (multiples(&Blst, Blst.generator()), multiples(&Blst, hashed(&Blst)));
-    let key_bytes: Vec<_> = keys.iter().flat_map(|&key| PublicKey::from_checked(key).to_bytes()).collect();
+    let key_bytes: Vec<_> = keys.iter().flat_map(|&key| PublicKey::from_checked(key).to_bytes().to_vec()).collect();
     let signature_bytes: Vec<_> =
-        signatures.iter().flat_map(|&point| Signature::from_checked(point).to_bytes()).collect();
+        signatures.iter().flat_map(|&point| Signature::from_checked(point).to_bytes().to_vec()).collect();
     // The products are the powers 0 to 7 of one pairing.
     let (hash, generator) = (hashed(backend), -&backend.generator());
     let products: Vec<_> = keys.iter().map(|&key| [(key, hash), (generator, signatures[0])]).collect();

@@ -3,7 +3,7 @@
 use std::hash::{Hash, Hasher};
 
 use super::KeyTable;
-use crate::protocol::{Members, SignatureBytes};
+use crate::protocol::Members;
 
 /// That `signature` is the aggregate of each part's members' signatures of that part's message. The two parts are
 /// disjoint subsets of `keys`, and either may be empty.
@@ -11,7 +11,7 @@ use crate::protocol::{Members, SignatureBytes};
 pub(crate) struct Claim<'a> {
     pub keys: &'a KeyTable,
     pub parts: [(&'a Members, &'a [u8]); 2],
-    pub signature: &'a SignatureBytes,
+    pub signature: &'a [u8],
 }
 
 impl PartialEq for Claim<'_> {

@@ -7,10 +7,7 @@ use super::{
     lists::horner,
     parallel::in_chunks,
 };
-use crate::{
-    kernel::{Backend, Curve, G1, G2, Point},
-    protocol::{KeyBytes, SignatureBytes},
-};
+use crate::kernel::{Backend, Curve, G1, G2, Point};
 
 /// Points decoded in one task.
 const CHUNK: usize = 256;
@@ -33,9 +30,9 @@ fn drop_outsiders<const D: usize>(curve: &dyn Curve<D>, mut points: Vec<Option<P
 }
 
 /// The finite points of G1 that these encode. Keys outlive the batch and are trusted later, so each is tested alone.
-pub fn keys(backend: &dyn Backend, encoded: &[KeyBytes]) -> Vec<Option<G1>> {
+pub fn keys(backend: &dyn Backend, encoded: &[[u8; 48]]) -> Vec<Option<G1>> {
     let curve: &dyn Curve<1> = backend;
-    let decode = |chunk: &[KeyBytes]| drop_outsiders(curve, curve.decompress(bytemuck::cast_slice(chunk)));
+    let decode = |chunk: &[[u8; 48]]| drop_outsiders(curve, curve.decompress(bytemuck::cast_slice(chunk)));
     in_chunks(encoded, CHUNK, backend.width(), decode)
 }
 
@@ -50,11 +47,10 @@ pub fn random_sums(curve: &dyn Curve<2>, points: &[&G2], rng: &mut impl Rng) -> 
 }
 
 /// The finite points of G2 that these encode.
-pub fn signatures(backend: &dyn Backend, encoded: &[&SignatureBytes], rng: &mut impl Rng) -> Vec<Option<G2>> {
+pub fn signatures(backend: &dyn Backend, encoded: &[&[u8; 96]], rng: &mut impl Rng) -> Vec<Option<G2>> {
     let (curve, width): (&dyn Curve<2>, _) = (backend, backend.width());
-    let decompress = |chunk: &[&SignatureBytes]| {
-        curve.decompress(&chunk.iter().map(|bytes| bytemuck::cast(**bytes)).collect::<Vec<_>>())
-    };
+    let decompress =
+        |chunk: &[&[u8; 96]]| curve.decompress(&chunk.iter().map(|bytes| bytemuck::cast(**bytes)).collect::<Vec<_>>());
     let points = in_chunks(encoded, CHUNK, width, decompress);
     if points.len() >= SUBSETS_FROM {
         let sums = random_sums(curve, &points.iter().flatten().collect::<Vec<_>>(), rng);

@@ -33,8 +33,10 @@ pub use stats::{Stage, Stats};
 pub use table::KeyTable;
 pub use verifier::Verifier;
 
-/// The IETF proof-of-possession scheme's tag for messages.
-pub const MESSAGE_DST: &[u8] = b"BLS_SIG_BLS12381G2_XMD:SHA-256_SSWU_RO_POP_";
+use crate::protocol::Scheme;
+
+/// The tag for messages of the default scheme, `min-pk`.
+pub const MESSAGE_DST: &[u8] = Scheme::MinPk.message_dst();
 
 /// Its tag for proofs of possession.
-pub const POSSESSION_DST: &[u8] = b"BLS_POP_BLS12381G2_XMD:SHA-256_SSWU_RO_POP_";
+pub const POSSESSION_DST: &[u8] = Scheme::MinPk.possession_dst();

@@ -7,17 +7,16 @@ use hashbrown::HashMap;
 use rayon::prelude::*;
 
 use super::{KeyTable, PublicKey, Verifier};
-use crate::protocol::{Epoch, Membership, SetDraft, SetError, SignatureBytes, Validator};
+use crate::protocol::{Epoch, Membership, Scheme, SetDraft, SetError, SignatureBytes, Validator};
 
-/// Stands for a proof that a foreign set left out. No compressed point starts with a zero byte.
-const NO_PROOF: SignatureBytes = [0; 96];
-
-/// A validator set whose weights, keys and proofs of possession have been checked. Cheap to clone.
+/// A validator set that is ready to verify with. Its digest is that of the keys that it holds. Cheap to clone.
 #[derive(Clone, Debug)]
 pub struct ValidatorSet {
     membership: Arc<Membership>,
     keys: KeyTable,
     proofs: Bytes,
+    /// Whether this process has tested each key's group and proof. Only such a set spares a later one those tests.
+    fully_checked: bool,
 }
 
 impl ValidatorSet {
@@ -26,21 +25,31 @@ impl ValidatorSet {
         Self::check_after(draft, None, verifier)
     }
 
-    /// Like [`ValidatorSet::check`], but a key that `earlier` holds with the very same proof is not checked again.
+    /// Like [`ValidatorSet::check`], but a key that `earlier` holds with the very same proof is not checked again,
+    /// unless `earlier` was opened from a compiled set.
     pub fn check_after(draft: &SetDraft, earlier: Option<&Self>, verifier: &Verifier) -> Result<Self, SetError> {
-        let (membership, validators) = (Membership::new(draft)?, &draft.validators);
-        let known = earlier.map_or_else(|| vec![None; validators.len()], |earlier| earlier.keys_of(validators));
-        let new = validators.iter().zip(&known).filter(|(_, known)| known.is_none());
-        let mut decoded = verifier.decode_keys(&new.map(|(entry, _)| entry.pubkey).collect::<Vec<_>>()).into_iter();
-        let is_new: Vec<_> = known.iter().map(Option::is_none).collect();
-        let keys = known.into_iter().map(|known| known.or_else(|| decoded.next().flatten())).collect();
+        let membership = Membership::new(draft)?;
+        let validators = &draft.validators;
+        let mut keys = match earlier {
+            Some(earlier) if earlier.fully_checked => earlier.keys_of(validators),
+            _ => vec![None; validators.len()],
+        };
+        let is_new: Vec<_> = keys.iter().map(Option::is_none).collect();
+        let new: Vec<_> = (0..keys.len()).filter(|&index| is_new[index]).collect();
+        // In runs, so that a large set's keys are not held twice.
+        for run in new.chunks(1 << 16) {
+            let encoded: Vec<_> = run.iter().map(|&index| validators[index].pubkey).collect();
+            for (&index, key) in run.iter().zip(verifier.decode_keys(&encoded)) {
+                keys[index] = key;
+            }
+        }
         Self::check_keys(draft, membership, keys, |index| is_new[index], verifier)
     }
 
     /// The key of each of these validators that this set holds with the same proof.
     fn keys_of(&self, validators: &[Validator]) -> Vec<Option<PublicKey>> {
-        let entry = |index| Some((self.keys.get(index)?.to_bytes(), index));
-        let places: Vec<_> = (0..self.keys.len()).into_par_iter().filter_map(entry).collect();
+        let entry = |index| (self.keys.compressed(index), index);
+        let places: Vec<_> = (0..self.keys.len()).into_par_iter().map(entry).collect();
         let places = HashMap::<_, _>::from_iter(places);
         let key = |validator: &Validator| {
             self.keys.get(*places.get(&validator.pubkey).filter(|&&index| self.proof(index) == validator.pop)?)
@@ -48,12 +57,15 @@ impl ValidatorSet {
         validators.par_iter().map(key).collect()
     }
 
-    /// Like [`ValidatorSet::check`], for a draft whose keys the caller has already decoded, in the same order.
+    /// Like [`ValidatorSet::check`], for a draft whose keys the caller has already decoded, in the same order. Seats
+    /// without a key are left out of `keys`.
     pub fn check_decoded(draft: &SetDraft, keys: &[PublicKey], verifier: &Verifier) -> Result<Self, SetError> {
-        let matching = |(index, validator): (usize, &Validator)| {
-            keys.get(index).copied().filter(|key| key.to_bytes() == validator.pubkey)
+        let mut keys = keys.iter().copied();
+        let matching = |validator: &Validator| match validator.pubkey.is_empty() {
+            true => None,
+            false => keys.next().filter(|key| key.to_bytes() == validator.pubkey),
         };
-        let keys = draft.validators.iter().enumerate().map(matching).collect();
+        let keys = draft.validators.iter().map(matching).collect();
         Self::check_keys(draft, Membership::new(draft)?, keys, |_| true, verifier)
     }
 
@@ -65,43 +77,53 @@ impl ValidatorSet {
         verifier: &Verifier,
     ) -> Result<Self, SetError> {
         let validators = &draft.validators;
-        if let Some(index) = keys.iter().position(Option::is_none) {
+        let has_key = |index: usize| !validators[index].pubkey.is_empty();
+        if let Some(index) = (0..keys.len()).find(|&index| has_key(index) && keys[index].is_none()) {
             return Err(SetError::BadKey { validator: membership.describe(index) });
         }
         if draft.foreign.is_none() {
             // Decoding accepts one spelling of each point, so equal keys have equal bytes.
             let mut seen = HashMap::with_capacity(validators.len());
             for (index, validator) in validators.iter().enumerate() {
-                if let Some(first) = seen.insert(&validator.pubkey, index) {
-                    let (validator, first) = (membership.describe(index), membership.describe(first));
-                    return Err(SetError::RepeatedKey { validator, first });
+                if let Some(first) = seen.insert(&*validator.pubkey, index) {
+                    let validator = membership.describe(index);
+                    return Err(SetError::RepeatedKey { validator, first: membership.describe(first) });
                 }
             }
         }
-        let optional = draft.foreign.is_some_and(|foreign| foreign.possession_checked);
-        if !optional && let Some(index) = validators.iter().position(|validator| validator.pop.is_none()) {
-            return Err(SetError::MissingProof { validator: membership.describe(index) });
+        let proofs_optional = draft.foreign.as_ref().is_some_and(|foreign| foreign.possession_checked);
+        for (index, validator) in validators.iter().enumerate() {
+            match validator.pop {
+                None if has_key(index) && !proofs_optional => {
+                    return Err(SetError::MissingProof { validator: membership.describe(index) });
+                }
+                Some(_) if !has_key(index) => {
+                    return Err(SetError::WrongProof { validator: membership.describe(index) });
+                }
+                _ => {}
+            }
         }
-        let keys = verifier.key_table(keys.into_iter().flatten());
-        if let Some(index) = verifier.first_wrong_proof(&keys, validators, is_new) {
+        let table = KeyTable::from_keys(membership.scheme(), &keys);
+        drop(keys);
+        if let Some(index) = verifier.first_wrong_proof(&table, validators, is_new) {
             return Err(SetError::WrongProof { validator: membership.describe(index) });
         }
-        let mut proofs = Vec::new();
-        if validators.iter().any(|validator| validator.pop.is_some()) {
-            proofs.extend(validators.iter().map(|validator| validator.pop.unwrap_or(NO_PROOF)));
-        }
-        Ok(Self { membership: Arc::new(membership), keys, proofs: proofs.into_flattened().into() })
+        let proofs = join_proofs(membership.scheme(), validators);
+        Ok(Self { membership: Arc::new(membership), keys: table, proofs, fully_checked: true })
     }
 
-    /// Puts a set together again from the parts of a checked one: only for a trusted local file. Gives `None` if the
-    /// parts do not fit each other.
-    pub fn from_trusted_parts(membership: Membership, keys: KeyTable, proofs: Bytes) -> Option<Self> {
-        let proofs_fit = proofs.is_empty() || proofs.len() == keys.len() * NO_PROOF.len();
-        let fit = membership.validate().is_ok() && membership.len() == keys.len() && proofs_fit;
-        fit.then(|| Self { membership: Arc::new(membership), keys, proofs })
+    /// A set whose membership was made from these very keys, and whose proofs are in the form of [`Self::proofs`].
+    pub(crate) fn from_parts(membership: Arc<Membership>, keys: KeyTable, proofs: Bytes) -> Self {
+        Self { membership, keys, proofs, fully_checked: false }
     }
 
-    /// The chain, epoch, weights, thresholds and digest.
+    /// A set without proofs, for a caller that made the secret of each key itself, and the membership from these keys.
+    pub(crate) fn from_own_keys(membership: Arc<Membership>, keys: &[Option<PublicKey>]) -> Self {
+        let keys = KeyTable::from_keys(membership.scheme(), keys);
+        Self::from_parts(membership, keys, Bytes::new())
+    }
+
+    /// The chain, epoch, scheme, weights, thresholds and digest.
     pub fn membership(&self) -> &Arc<Membership> {
         &self.membership
     }
@@ -111,20 +133,22 @@ impl ValidatorSet {
         &self.keys
     }
 
-    /// Each validator's proof of possession, 96 bytes each, zeros where it has none. Empty if none has one.
+    /// Each validator's proof of possession, end to end, with zeros where it has none. Empty if none has one.
     pub fn proofs(&self) -> &[u8] {
         &self.proofs
     }
 
     fn proof(&self, index: usize) -> Option<SignatureBytes> {
-        self.proofs.as_chunks().0.get(index).copied().filter(|proof| *proof != NO_PROOF)
+        let proof = self.proofs.chunks_exact(self.membership.scheme().signature_bytes()).nth(index)?;
+        // No compressed point starts with a zero byte.
+        proof.try_into().ok().filter(|_| proof[0] != 0)
     }
 
     /// The set as its file would give it, with f and q spelt out.
     pub fn to_draft(&self) -> SetDraft {
         let membership = &self.membership;
         let validator = |index| Validator {
-            pubkey: self.keys.get(index).expect("there is a key for each weight").to_bytes(),
+            pubkey: self.keys.compressed(index),
             pop: self.proof(index),
             weight: membership.weights()[index],
             name: membership.name(index).cloned(),
@@ -134,13 +158,27 @@ impl ValidatorSet {
             epoch: membership.epoch(),
             max_faulty: Some(membership.thresholds().max_faulty),
             quorum: Some(membership.thresholds().quorum),
-            foreign: membership.foreign(),
+            foreign: membership.foreign().cloned(),
             validators: (0..membership.len()).into_par_iter().map(validator).collect(),
         }
     }
 }
 
-/// The sets of one run: one chain, at most one set for an epoch, and all native or all foreign.
+/// The validators' proofs in the form of [`ValidatorSet::proofs`].
+fn join_proofs(scheme: Scheme, validators: &[Validator]) -> Bytes {
+    if validators.iter().all(|validator| validator.pop.is_none()) {
+        return Bytes::new();
+    }
+    let mut proofs = vec![0; validators.len() * scheme.signature_bytes()];
+    for (place, validator) in proofs.chunks_exact_mut(scheme.signature_bytes()).zip(validators) {
+        if let Some(proof) = &validator.pop {
+            place.copy_from_slice(proof);
+        }
+    }
+    proofs.into()
+}
+
+/// The sets of one run: one chain and scheme, at most one set for an epoch, and all native or all foreign.
 #[derive(Clone, Debug, Default)]
 pub struct Sets(BTreeMap<Epoch, ValidatorSet>);
 
@@ -158,6 +196,9 @@ impl Sets {
         if let Some(first) = self.iter().next().map(ValidatorSet::membership) {
             if first.chain() != new.chain() {
                 return Err(SetError::OtherChain { expected: first.chain().clone(), found: new.chain().clone() });
+            }
+            if first.scheme() != new.scheme() {
+                return Err(SetError::OtherScheme { expected: first.scheme(), found: new.scheme() });
             }
             if first.foreign().is_some() != new.foreign().is_some() {
                 return Err(SetError::MixedKinds);

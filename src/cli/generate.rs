@@ -5,6 +5,7 @@ use std::{fs, path::PathBuf};
 use anyhow::{Context, Result};
 use quorate::{
     formats::{Form, Writer, write_compiled_set, write_set},
+    protocol::Scheme,
     workload::{Spec, Workload},
 };
 
@@ -57,6 +58,10 @@ pub struct Args {
     #[arg(long, value_name = "N")]
     task_bytes: Option<usize>,
 
+    /// min-pk (keys in G1, signatures in G2) or min-sig (the other way round)
+    #[arg(long, default_value_t = Spec::default().scheme)]
+    scheme: Scheme,
+
     /// The same seed and options give the same files
     #[arg(long, value_name = "N", default_value_t = Spec::default().seed)]
     seed: u64,
@@ -84,6 +89,7 @@ pub fn run(args: Args) -> Result<Status> {
         rivals,
         frontier_only,
         task_bytes,
+        scheme: args.scheme,
         seed,
     };
     spec.check()?;

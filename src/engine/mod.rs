@@ -102,7 +102,8 @@ impl Engine {
             let prepare = || inputs.par_iter().with_min_len(8).map(|input| Candidate::new(sets, input)).collect();
             let candidates: Vec<_> = self.verifier.stats().time(Stage::Prepare, prepare);
             let claims: Vec<_> = candidates.iter().flatten().map(Candidate::claim).collect();
-            let (signatures, mut next) = (self.verifier.verify(&claims), 0..);
+            let dsts: Vec<_> = candidates.iter().flatten().map(|each| each.set.membership().message_dst()).collect();
+            let (signatures, mut next) = (self.verifier.verify_tagged(&claims, &dsts), 0..);
             let places: Vec<_> =
                 candidates.iter().map(|candidate| candidate.as_ref().ok().and_then(|_| next.next())).collect();
             let settle = |(candidate, place): (Result<Candidate, Refusal>, Option<usize>)| match candidate {

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use crate::{
     bls::{Sets, Signature},
     protocol::{
-        Certificate, Digest, Epoch, Heading, Kind, Line, Malformed, Members, Membership, Position, Reason, Role,
-        Ruling, SignatureBytes, SignersError, Statement, Tally, Thresholds, Witness,
+        Certificate, Digest, Epoch, Escaped, Heading, Kind, Line, Malformed, Members, Membership, Position, Reason,
+        Role, Ruling, SignatureBytes, SignersError, Statement, Tally, Thresholds, Witness,
     },
 };
 
@@ -116,6 +116,15 @@ impl Verified {
             (false, true) => return Err(refuse(Reason::Malformed, "a foreign set takes only foreign certificates")),
             _ => {}
         }
+        let scheme = membership.scheme();
+        if signature.len() != scheme.signature_bytes() {
+            let detail = format!(
+                "the signature has {} bytes, but the set's `scheme` is {scheme}, whose signatures have {}",
+                signature.len(),
+                scheme.signature_bytes()
+            );
+            return Err(refuse(Reason::Malformed, &detail));
+        }
         let observers = observers.resolve(membership.len()).map_err(bad_signers)?;
         let relays = relays.resolve(membership.len()).map_err(bad_signers)?;
         if foreign && !relays.is_empty() {
@@ -126,6 +135,9 @@ impl Verified {
         }
         if let Some(index) = observers.first_shared(&relays) {
             return Err(bad_signers(SignersError::BothRoles { index }));
+        }
+        if foreign && let Some(index) = membership.keyless().first_shared(&observers) {
+            return Err(refuse(Reason::BadSigners, &format!("{} has no key", membership.describe(index))));
         }
         let witness = match (&statement, witness) {
             (Statement::Result(result), Some(witness)) if witness.digest() != result.digest => {
@@ -146,7 +158,12 @@ impl Verified {
         if point.is_some() {
             return Outcome::Authentic(Self { point, ..self });
         }
-        let detail = "the signature is not the aggregate of these signers' signatures of this statement";
+        let mut detail = "the signature is not the aggregate of these signers' signatures of this statement".to_owned();
+        if self.membership.foreign().is_some() {
+            // Nothing in a signature shows its tag, and a wrong one is a common first mistake.
+            let dst = String::from_utf8_lossy(self.membership.message_dst());
+            detail += &format!(" under the tag \"{}\"", Escaped(&dst));
+        }
         Outcome::Refused(Refusal::new(Reason::BadSignature, detail, self.heading()))
     }
 

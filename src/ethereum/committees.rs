@@ -7,13 +7,13 @@ use rayon::prelude::*;
 use super::{Committee, Network};
 use crate::{
     bls::{PublicKey, ValidatorSet, Verifier},
-    protocol::{Epoch, Foreign, KeyBytes, SetDraft, SetError, Text, Validator},
+    protocol::{Epoch, Foreign, SetDraft, SetError, Text, Validator},
 };
 
 /// The keys that have been checked so far.
 #[derive(Default)]
 pub(super) struct Keys<'a> {
-    places: HashMap<&'a KeyBytes, usize>,
+    places: HashMap<&'a [u8; 48], usize>,
     decoded: Vec<Vec<Option<PublicKey>>>,
 }
 
@@ -30,9 +30,9 @@ impl<'a> Keys<'a> {
     ) -> Vec<Result<ValidatorSet, SetError>> {
         let (start, mut fresh) = (self.decoded.len() * SLICE, Vec::new());
         self.places.reserve(committees.len() * super::SEATS);
-        let mut place = |key: &'a KeyBytes| {
+        let mut place = |key: &'a [u8; 48]| {
             *self.places.entry(key).or_insert_with(|| {
-                fresh.push(*key);
+                fresh.push((*key).into());
                 start + fresh.len() - 1
             })
         };
@@ -56,11 +56,11 @@ fn draft(network: Network, period: u64, committee: &Committee) -> SetDraft {
         epoch: Epoch(period),
         max_faulty: None,
         quorum: None,
-        foreign: Some(Foreign { signers_observe: true, possession_checked: true }),
+        foreign: Some(Foreign { signers_observe: true, possession_checked: true, dst: None }),
         validators: committee
             .keys
             .iter()
-            .map(|&pubkey| Validator { pubkey, pop: None, weight: 1, name: None })
+            .map(|&pubkey| Validator { pubkey: pubkey.into(), pop: None, weight: 1, name: None })
             .collect(),
     }
 }

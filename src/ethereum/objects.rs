@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     engine::Refusal,
-    protocol::{Certificate, Digest, Epoch, KeyBytes, Reason, SignatureBytes, Signers, Statement},
+    protocol::{Certificate, Digest, Epoch, Reason, SignatureBytes, Signers, Statement},
 };
 
 /// One object of the Beacon API's light-client endpoints.
@@ -67,13 +67,13 @@ pub(super) struct Execution {
 /// The keys of a sync committee, unchecked.
 #[derive(Clone, Debug)]
 pub struct Committee {
-    pub(super) keys: Vec<KeyBytes>,
+    pub(super) keys: Vec<[u8; 48]>,
     pub(super) root: Digest,
     pub(super) blank: bool,
 }
 
 impl Committee {
-    pub(super) fn new(keys: Vec<KeyBytes>, aggregate: KeyBytes) -> Self {
+    pub(super) fn new(keys: Vec<[u8; 48]>, aggregate: [u8; 48]) -> Self {
         let root = ssz::parent(&ssz::root(keys.iter().map(ssz::key_root)), &ssz::key_root(&aggregate));
         let blank = keys.iter().chain([&aggregate]).all(|key| *key == [0; 48]);
         Self { keys, root, blank }

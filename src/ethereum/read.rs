@@ -148,7 +148,7 @@ impl ObjectJson {
             finalized: proved(finalized, self.finality_branch, blank_header, "finalized_header")?,
             next: proved(next, self.next_sync_committee_branch, |committee| committee.blank, "next_sync_committee")?,
             bits: aggregate.sync_committee_bits.0.to_vec().into(),
-            signature: aggregate.sync_committee_signature.0,
+            signature: aggregate.sync_committee_signature.0.into(),
             signature_slot: required(self.signature_slot, "signature_slot")?.0,
         })
     }

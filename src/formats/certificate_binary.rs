@@ -88,7 +88,8 @@ pub(super) fn decode(body: &Bytes) -> Result<Certificate, Malformed> {
             if relays != Signers::default() && statement.kind() == Kind::Foreign {
                 return Err(Malformed::new("a foreign certificate has no relays"));
             }
-            let signature = signature.try_into().map_err(|_| Malformed::new("the signature is not 96 bytes long"))?;
+            let signature =
+                signature.try_into().map_err(|_| Malformed::new("the signature is not 48 or 96 bytes long"))?;
             Ok(Certificate { epoch, statement: statement.into_owned(), witness, observers, relays, signature })
         }
         Ok((Body::Unreadable { cause }, [])) => Err(Malformed { cause: abridge(cause.into()) }),

@@ -24,7 +24,7 @@ pub enum FormatError {
     #[error("it holds certificates, not a validator set; only the set goes after --validators")]
     CertificatesForSet,
     #[error(
-        "it has format version {found}, and this release reads version {supported}; upgrade Quorate, or convert the \
+        "it has format version {found}, and this release reads up to version {supported}; upgrade Quorate, or convert the \
          file to JSON with the release that wrote it"
     )]
     Version { found: u32, supported: u32 },

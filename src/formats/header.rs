@@ -27,7 +27,10 @@ pub enum Content {
 /// A magic number, a version, and the checksum of both.
 pub(super) const HEADER_BYTES: usize = 16;
 
-const VERSION: u32 = 1;
+/// The format version of a binary file that starts with this header.
+pub(super) fn version(header: &[u8; HEADER_BYTES]) -> u32 {
+    u32::from_le_bytes(header.as_chunks().0[2])
+}
 
 impl Content {
     /// No UTF-8 text starts with 0x89.
@@ -38,8 +41,16 @@ impl Content {
         }
     }
 
-    pub(super) fn header(self) -> Vec<u8> {
-        seal([self.magic().as_slice(), &VERSION.to_le_bytes()].concat())
+    /// The newest format version. Every version from 1 on is read.
+    pub(super) fn latest_version(self) -> u32 {
+        match self {
+            Self::Set => 2,
+            Self::Certificates => 1,
+        }
+    }
+
+    pub(super) fn header(self, version: u32) -> Vec<u8> {
+        seal([self.magic().as_slice(), &version.to_le_bytes()].concat())
     }
 
     /// What a binary file with this start holds, or `None` for text. `start` is the whole file or at least a header.
@@ -53,11 +64,13 @@ impl Content {
         };
         let header: &[u8; HEADER_BYTES] = start.try_into().map_err(|_| FormatError::damaged("it is cut short"))?;
         // Only the magic and the version are promised to stay where they are.
-        match u32::from_le_bytes(header.as_chunks().0[2]) {
-            VERSION if unseal(header).is_some() => Ok(Some(content)),
-            VERSION => Err(FormatError::damaged("its header fails its checksum")),
-            found => Err(FormatError::Version { found, supported: VERSION }),
+        let found = version(header);
+        let supported = content.latest_version();
+        if !(1..=supported).contains(&found) {
+            return Err(FormatError::Version { found, supported });
         }
+        unseal(header).ok_or_else(|| FormatError::damaged("its header fails its checksum"))?;
+        Ok(Some(content))
     }
 
     /// What JSON with this start holds, by its first object: certificates have `kind`, and sets `validators`.

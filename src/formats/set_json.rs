@@ -8,7 +8,9 @@ use super::{
     Content, FormatError,
     spelling::{Hex, Integer, abridge, strip_bom},
 };
-use crate::protocol::{Epoch, Foreign, KeyBytes, SetDraft, SignatureBytes, Text, Validator, limits::MAX_VALIDATORS};
+use crate::protocol::{
+    Epoch, Foreign, KeyBytes, Scheme, SetDraft, SignatureBytes, Text, Validator, limits::MAX_VALIDATORS,
+};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a validator set as a JSON object")]
@@ -17,6 +19,7 @@ struct SetJson {
     epoch: Integer,
     max_faulty: Option<Integer>,
     quorum: Option<Integer>,
+    scheme: Option<Scheme>,
     foreign: Option<Foreign>,
     #[serde(deserialize_with = "validators")]
     validators: Vec<Validator>,
@@ -29,7 +32,9 @@ struct ValidatorJson {
     name: Option<Text>,
     #[serde(default = "one")]
     weight: Integer,
-    pubkey: Hex<KeyBytes>,
+    /// A seat without a key says so with `null`. Leaving the field out is a mistake.
+    #[serde(deserialize_with = "Option::deserialize")]
+    pubkey: Option<Hex<KeyBytes>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pop: Option<Hex<SignatureBytes>>,
 }
@@ -42,14 +47,20 @@ fn one() -> Integer {
 impl Serialize for Validator {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let Self { pubkey, pop, weight, name } = self.clone();
-        ValidatorJson { name, weight: Integer(weight), pubkey: Hex(pubkey), pop: pop.map(Hex) }.serialize(serializer)
+        let pubkey = (!pubkey.is_empty()).then_some(Hex(pubkey));
+        ValidatorJson { name, weight: Integer(weight), pubkey, pop: pop.map(Hex) }.serialize(serializer)
     }
 }
 
 impl<'de> Deserialize<'de> for Validator {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let ValidatorJson { name, weight, pubkey, pop } = Deserialize::deserialize(deserializer)?;
-        Ok(Self { pubkey: pubkey.0, pop: pop.map(|pop| pop.0), weight: weight.0, name })
+        Ok(Self {
+            pubkey: pubkey.map_or(KeyBytes::NONE, |key| key.0),
+            pop: pop.map(|pop| pop.0),
+            weight: weight.0,
+            name,
+        })
     }
 }
 
@@ -87,13 +98,15 @@ pub fn parse_sets(json: &[u8]) -> Result<Vec<SetDraft>, FormatError> {
         Some(b'[') => serde_json::from_slice(json),
         _ => serde_json::Deserializer::from_slice(json).into_iter().collect(),
     };
-    let draft = |SetJson { chain, epoch, max_faulty, quorum, foreign, validators }| {
+    let draft = |SetJson { chain, epoch, max_faulty, quorum, scheme, foreign, validators }| {
         let [max_faulty, quorum] = [max_faulty, quorum].map(|weight| weight.map(|Integer(weight)| weight));
-        SetDraft { chain, epoch: Epoch(epoch.0), max_faulty, quorum, foreign, validators }
+        let draft = SetDraft { chain, epoch: Epoch(epoch.0), max_faulty, quorum, foreign, validators };
+        draft.check_scheme(scheme.unwrap_or_default())?;
+        Ok(draft)
     };
     match sets {
         Ok(sets) if sets.is_empty() => Err(FormatError::EmptySet),
-        Ok(sets) => Ok(sets.into_iter().map(draft).collect()),
+        Ok(sets) => sets.into_iter().map(draft).collect(),
         Err(_) if Content::of_json(json) == Some(Content::Certificates) => Err(FormatError::CertificatesForSet),
         Err(error) if !error.is_data() => Err(FormatError::Json { cause: format!("it is not valid JSON: {error}") }),
         Err(error) => Err(FormatError::Json { cause: abridge(error.to_string()) }),
@@ -113,6 +126,9 @@ pub fn parse_set(json: &[u8]) -> Result<SetDraft, FormatError> {
 pub fn write_set(mut out: impl io::Write, set: &SetDraft) -> io::Result<()> {
     let SetDraft { chain, epoch, max_faulty, quorum, foreign, validators } = set;
     write!(out, "{{\"chain\":{},\"epoch\":{epoch},", serde_json::to_string(chain)?)?;
+    if set.scheme() != Scheme::default() {
+        write!(out, "\"scheme\":\"{}\",", set.scheme())?;
+    }
     if let Some(max_faulty) = max_faulty {
         write!(out, "\"max_faulty\":{max_faulty},")?;
     }

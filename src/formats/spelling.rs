@@ -4,6 +4,8 @@ use std::fmt;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
+use crate::protocol::PointBytes;
+
 pub(super) const BOM: &[u8] = "\u{feff}".as_bytes();
 
 /// JSON without the byte-order mark that some editors put first.
@@ -70,6 +72,16 @@ pub trait FromHex: Sized {
 impl<const N: usize> FromHex for [u8; N] {
     fn from_hex(hex: &str) -> Result<Self, String> {
         const_hex::decode_to_array(hex).map_err(|error| format!("expected {N} bytes as {} hex digits: {error}", 2 * N))
+    }
+}
+
+impl FromHex for PointBytes {
+    fn from_hex(hex: &str) -> Result<Self, String> {
+        match hex.strip_prefix("0x").unwrap_or(hex).len() {
+            96 => <[u8; 48]>::from_hex(hex).map(Self::from),
+            192 => <[u8; 96]>::from_hex(hex).map(Self::from),
+            _ => Self::try_from(&Vec::from_hex(hex)?[..]).map_err(|error| error.to_string()),
+        }
     }
 }
 

@@ -17,7 +17,7 @@ impl<W: Write> Writer<W> {
     /// Starts the file. `out` should be buffered.
     pub fn new(mut out: W, form: Form) -> io::Result<Self> {
         if form == Form::Binary {
-            out.write_all(&Content::Certificates.header())?;
+            out.write_all(&Content::Certificates.header(Content::Certificates.latest_version()))?;
         }
         Ok(Self { out, form, records: 0 })
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::{Ledger, LedgerError, error::Result, store::Record};
 use crate::{
     bls::{Sets, ValidatorSet},
-    protocol::{Digest, Epoch, Membership},
+    protocol::{Digest, Epoch, Membership, SetError},
 };
 
 #[derive(Default)]
@@ -73,6 +73,8 @@ impl Ledger {
         let epoch = set.epoch();
         if set.chain() != first.chain() {
             Err(LedgerError::OtherChain { expected: first.chain().clone(), found: set.chain().clone() })
+        } else if set.scheme() != first.scheme() {
+            Err(SetError::OtherScheme { expected: first.scheme(), found: set.scheme() }.into())
         } else if epoch < first.epoch() {
             Err(LedgerError::BeforeFirstEpoch { first: first.epoch(), epoch })
         } else if epoch == first.epoch() && set.digest() != first.digest() {

@@ -1,12 +1,6 @@
 //! A certificate as it arrives: well-formed, and otherwise unchecked.
 
-use super::{Epoch, Signers, Statement, Witness};
-
-/// A compressed point that claims to be a public key.
-pub type KeyBytes = [u8; 48];
-
-/// A compressed point that claims to be a signature.
-pub type SignatureBytes = [u8; 96];
+use super::{Epoch, SignatureBytes, Signers, Statement, Witness};
 
 /// A statement with one aggregate of its observers' and relays' signatures. A vote is a certificate with one signer.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -8,6 +8,9 @@ pub const MAX_VALIDATORS: usize = 1 << 22;
 /// Bytes in a chain, task, assignee or validator name.
 pub const MAX_TEXT_BYTES: usize = 1024;
 
+/// Bytes in the tag of a foreign set. RFC 9380 replaces a longer one by its hash.
+pub const MAX_DST_BYTES: usize = 255;
+
 /// Bytes in the message of a foreign certificate.
 pub const MAX_FOREIGN_MESSAGE_BYTES: usize = 1 << 20;
 

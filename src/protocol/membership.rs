@@ -5,81 +5,9 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Digest, Epoch, Hasher, KeyBytes, Members, Reason, Ruling, SignatureBytes, Text, limits::MAX_VALIDATORS, ones,
+    Digest, Dst, Epoch, Foreign, Hasher, Members, Reason, Ruling, Scheme, SetDraft, SetError, Text, draft::describe,
+    limits::MAX_VALIDATORS, ones,
 };
-
-/// One entry of a validator set, unchecked.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Validator {
-    /// Its public key.
-    pub pubkey: KeyBytes,
-    /// Its proof of possession of that key.
-    pub pop: Option<SignatureBytes>,
-    /// Its stake.
-    pub weight: u64,
-    /// A label for people. It is not signed.
-    pub name: Option<Text>,
-}
-
-/// What the operator vouches for about another protocol's set.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Foreign {
-    /// That protocol's signers check what they sign.
-    pub signers_observe: bool,
-    /// That protocol has checked each key's proof of possession.
-    pub possession_checked: bool,
-}
-
-/// A validator set as its file gives it, unchecked.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct SetDraft {
-    /// The chain that it signs for.
-    pub chain: Text,
-    /// The epoch that it serves.
-    pub epoch: Epoch,
-    /// The faulty weight tolerated, if not the default.
-    pub max_faulty: Option<u64>,
-    /// The quorum, if not the default.
-    pub quorum: Option<u64>,
-    /// Present if this is another protocol's set.
-    pub foreign: Option<Foreign>,
-    /// The validators, in the order of their indices.
-    pub validators: Vec<Validator>,
-}
-
-/// Why a validator set is refused.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[allow(missing_docs, reason = "the messages describe the fields")]
-pub enum SetError {
-    #[error("the set has {validators} validators; the limit is {MAX_VALIDATORS}")]
-    TooLarge { validators: usize },
-    #[error("the set has no weight")]
-    NoWeight,
-    #[error("the total weight does not fit in 64 bits")]
-    WeightOverflow,
-    #[error("the quorum, {quorum}, is above the total weight, {total}")]
-    QuorumAboveTotal { quorum: u64, total: u64 },
-    #[error(
-        "two quorums of {quorum} out of {total} may share only faulty weight ({max_faulty}): \
-         raise `quorum` or lower `max_faulty`"
-    )]
-    UnsafeQuorum { quorum: u64, total: u64, max_faulty: u64 },
-    #[error("{validator}: the key is malformed, infinity or outside G1")]
-    BadKey { validator: String },
-    #[error("{validator}: the key repeats that of {first}")]
-    RepeatedKey { validator: String, first: String },
-    #[error("{validator}: the proof of possession (`pop`) is missing")]
-    MissingProof { validator: String },
-    #[error("{validator}: the proof of possession (`pop`) is wrong")]
-    WrongProof { validator: String },
-    #[error("the set is of chain \"{found}\", but the other sets are of \"{expected}\"")]
-    OtherChain { expected: Text, found: Text },
-    #[error("there are two different sets for epoch {epoch}")]
-    EpochTaken { epoch: Epoch },
-    #[error("native and foreign sets cannot be used together")]
-    MixedKinds,
-}
 
 /// The weights that decide a verdict. Any two quorums share more than the faulty weight.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -95,6 +23,9 @@ pub struct Thresholds {
 impl Thresholds {
     /// Fills in the defaults, and refuses a choice under which two quorums need not share an honest validator.
     pub fn new(weights: &[u64], max_faulty: Option<u64>, quorum: Option<u64>) -> Result<Self, SetError> {
+        if weights.len() > MAX_VALIDATORS {
+            return Err(SetError::TooLarge { validators: weights.len() });
+        }
         let total = weights.iter().try_fold(0u64, |sum, &weight| sum.checked_add(weight));
         let total = total.ok_or(SetError::WeightOverflow)?;
         let max_faulty = max_faulty.unwrap_or(total.saturating_sub(1) / 3);
@@ -120,65 +51,163 @@ pub struct Tally {
     pub frontier: u64,
 }
 
+/// What a set declares, apart from its keys.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Terms {
+    pub chain: Text,
+    pub epoch: Epoch,
+    pub scheme: Scheme,
+    pub foreign: Option<Foreign>,
+    pub thresholds: Thresholds,
+    pub weights: Vec<u64>,
+    pub names: BTreeMap<usize, Text>,
+}
+
+/// Takes a set's keys in order, a run at a time, and makes its membership. No digest comes about in any other way.
+pub(crate) struct MembershipBuilder {
+    terms: Terms,
+    hasher: Hasher,
+    seats_added: usize,
+    keyless: Vec<u64>,
+}
+
+impl MembershipBuilder {
+    /// `terms.thresholds` must have been made from `terms.weights`.
+    pub fn new(mut terms: Terms) -> Self {
+        if let Some(foreign) = &mut terms.foreign {
+            // Spelling out the default changes nothing.
+            foreign.dst.take_if(|dst| dst.as_bytes() == terms.scheme.message_dst());
+        }
+        let hasher = match terms.own_dst() {
+            Some(dst) => Hasher::new("tagged-set").sized(dst.as_bytes()),
+            None => Hasher::new("set"),
+        };
+        let Thresholds { max_faulty, quorum, .. } = terms.thresholds;
+        let hasher = hasher.sized(&terms.chain).int(terms.epoch.0).int(max_faulty).int(quorum);
+        Self { hasher: hasher.int(terms.weights.len() as u64), terms, seats_added: 0, keyless: Vec::new() }
+    }
+
+    /// Adds the next keys, compressed and end to end. Infinity stands for a seat without a key.
+    pub fn add_keys(&mut self, keys: &[u8]) {
+        let infinity = self.terms.scheme.key_at_infinity();
+        // The hash runs fastest on one long slice.
+        let mut seats = Vec::with_capacity(keys.len() / infinity.len() * (infinity.len() + size_of::<u64>()));
+        for key in keys.chunks_exact(infinity.len()) {
+            if key[0] == infinity[0] && key == infinity {
+                self.keyless.push(self.seats_added as u64);
+            }
+            seats.extend_from_slice(key);
+            seats.extend_from_slice(&self.terms.weights[self.seats_added].to_be_bytes());
+            self.seats_added += 1;
+        }
+        self.hasher = self.hasher.clone().raw(&seats);
+    }
+
+    /// The membership, once there has been a key for each weight.
+    pub fn finish(self) -> Result<Membership, SetError> {
+        let Self { terms, hasher, seats_added, keyless } = self;
+        assert_eq!(seats_added, terms.weights.len(), "the caller adds a key for each weight");
+        let keyless = Members::from_indices(seats_added, keyless).expect("each seat was added once");
+        let membership = Membership { terms, digest: hasher.finish(), keyless };
+        let first_keyless = membership.keyless.iter().next();
+        match first_keyless {
+            Some(index) if membership.foreign().is_none() => {
+                Err(SetError::MissingKey { validator: membership.describe(index) })
+            }
+            _ if membership.keyless.len() == seats_added => Err(SetError::NoKeys),
+            _ => Ok(membership),
+        }
+    }
+}
+
+impl Terms {
+    /// The tag for messages, if the set names one.
+    pub fn own_dst(&self) -> Option<&Dst> {
+        self.foreign.as_ref()?.dst.as_ref()
+    }
+}
+
 /// All of a validator set but its keys.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Membership {
-    chain: Text,
-    epoch: Epoch,
-    foreign: Option<Foreign>,
-    thresholds: Thresholds,
+    terms: Terms,
     digest: Digest,
-    weights: Vec<u64>,
-    names: BTreeMap<usize, Text>,
+    keyless: Members,
 }
 
 impl Membership {
-    /// Checks a draft's size and weights, and computes its digest. The keys are not looked at.
+    /// Checks a draft's size, weights and lengths of keys, and computes its digest. No key is decoded.
     pub fn new(draft: &SetDraft) -> Result<Self, SetError> {
-        let SetDraft { chain, epoch, validators, .. } = draft;
-        if validators.len() > MAX_VALIDATORS {
-            return Err(SetError::TooLarge { validators: validators.len() });
-        }
-        let weights: Vec<u64> = validators.iter().map(|validator| validator.weight).collect();
+        const KEYS_A_RUN: usize = 1024;
+        let scheme = draft.scheme();
+        let weights: Vec<u64> = draft.validators.iter().map(|validator| validator.weight).collect();
         let thresholds = Thresholds::new(&weights, draft.max_faulty, draft.quorum)?;
-        let head = Hasher::new("set").sized(chain).int(epoch.0).int(thresholds.max_faulty).int(thresholds.quorum);
-        let add = |hasher: Hasher, validator: &Validator| hasher.raw(&validator.pubkey).int(validator.weight);
-        let digest = validators.iter().fold(head.int(validators.len() as u64), add).finish();
-        let names = validators.iter().enumerate().filter_map(|(index, entry)| Some((index, entry.name.clone()?)));
-        let (chain, names) = (chain.clone(), names.collect());
-        Ok(Self { chain, epoch: *epoch, foreign: draft.foreign, thresholds, digest, weights, names })
+        draft.check_scheme(scheme)?;
+        let mut names = BTreeMap::new();
+        for (index, validator) in draft.validators.iter().enumerate() {
+            if *validator.pubkey == *scheme.key_at_infinity() {
+                return Err(SetError::BadKey { validator: describe(index, validator.name.as_ref()) });
+            }
+            names.extend(validator.name.clone().map(|name| (index, name)));
+        }
+        let mut builder = MembershipBuilder::new(Terms {
+            chain: draft.chain.clone(),
+            epoch: draft.epoch,
+            scheme,
+            foreign: draft.foreign.clone(),
+            thresholds,
+            weights,
+            names,
+        });
+        let mut keys = Vec::new();
+        for run in draft.validators.chunks(KEYS_A_RUN) {
+            keys.clear();
+            for validator in run {
+                let key = if validator.pubkey.is_empty() { scheme.key_at_infinity() } else { &validator.pubkey };
+                keys.extend_from_slice(key);
+            }
+            builder.add_keys(&keys);
+        }
+        builder.finish()
     }
 
-    /// Checks that a membership read from storage has thresholds that fit its weights.
-    pub fn validate(&self) -> Result<(), SetError> {
-        let Thresholds { max_faulty, quorum, total } = self.thresholds;
-        if self.len() > MAX_VALIDATORS {
-            return Err(SetError::TooLarge { validators: self.len() });
-        }
-        match Thresholds::new(&self.weights, Some(max_faulty), Some(quorum))? {
-            thresholds if thresholds == self.thresholds => Ok(()),
-            _ => Err(SetError::UnsafeQuorum { quorum, total, max_faulty }),
-        }
+    pub(crate) fn terms(&self) -> &Terms {
+        &self.terms
+    }
+
+    /// Which group its keys are in.
+    pub fn scheme(&self) -> Scheme {
+        self.terms.scheme
+    }
+
+    /// The tag that its messages are signed under.
+    pub fn message_dst(&self) -> &[u8] {
+        self.terms.own_dst().map_or(self.scheme().message_dst(), Dst::as_bytes)
+    }
+
+    /// The seats that have no key and so cannot sign. Only a foreign set has any.
+    pub fn keyless(&self) -> &Members {
+        &self.keyless
     }
 
     /// The chain that the set signs for.
     pub fn chain(&self) -> &Text {
-        &self.chain
+        &self.terms.chain
     }
 
     /// The epoch that it serves.
     pub fn epoch(&self) -> Epoch {
-        self.epoch
+        self.terms.epoch
     }
 
     /// Present if it is another protocol's set.
-    pub fn foreign(&self) -> Option<Foreign> {
-        self.foreign
+    pub fn foreign(&self) -> Option<&Foreign> {
+        self.terms.foreign.as_ref()
     }
 
     /// W, f and q.
     pub fn thresholds(&self) -> Thresholds {
-        self.thresholds
+        self.terms.thresholds
     }
 
     /// The set's digest, which every statement and handover signs.
@@ -188,26 +217,23 @@ impl Membership {
 
     /// Each validator's weight, by index.
     pub fn weights(&self) -> &[u64] {
-        &self.weights
+        &self.terms.weights
     }
 
     /// The number of validators.
     #[allow(clippy::len_without_is_empty, reason = "a set is never empty")]
     pub fn len(&self) -> usize {
-        self.weights.len()
+        self.terms.weights.len()
     }
 
     /// A validator's name, if it has one.
     pub fn name(&self, index: usize) -> Option<&Text> {
-        self.names.get(&index)
+        self.terms.names.get(&index)
     }
 
     /// A validator as messages call it: `validator 3 (R3)`.
     pub fn describe(&self, index: usize) -> String {
-        match self.name(index) {
-            Some(name) => format!("validator {index} ({name})"),
-            None => format!("validator {index}"),
-        }
+        describe(index, self.name(index))
     }
 
     /// The weight of a subset of this set.
@@ -222,9 +248,9 @@ impl Membership {
             masks
         };
         if let Some(indices) = members.sparse() {
-            return indices.iter().map(|&index| self.weights[index as usize]).sum();
+            return indices.iter().map(|&index| self.terms.weights[index as usize]).sum();
         }
-        let (words, (whole, rest), mut sums) = (members.words(), self.weights.as_chunks::<64>(), [0; 4]);
+        let (words, (whole, rest), mut sums) = (members.words(), self.terms.weights.as_chunks::<64>(), [0; 4]);
         for (word, weights) in words.iter().zip(whole) {
             for (place, weights) in weights.as_chunks::<4>().0.iter().enumerate() {
                 let masks = &MASKS[(word >> (4 * place)) as usize & 15];
@@ -243,8 +269,8 @@ impl Membership {
 
     /// The verdict of an authentic certificate with this weight behind it.
     pub fn judge(&self, tally: Tally) -> Ruling {
-        let Thresholds { max_faulty, quorum, .. } = self.thresholds;
-        match self.foreign {
+        let Thresholds { max_faulty, quorum, .. } = self.terms.thresholds;
+        match self.foreign() {
             _ if tally.frontier < quorum => Ruling::Because(Reason::NoQuorum),
             Some(Foreign { signers_observe: true, .. }) => Ruling::Certified,
             Some(_) => Ruling::Because(Reason::RolesUnknown),
@@ -258,6 +284,7 @@ impl Membership {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::protocol::Validator;
 
     #[test]
     fn thresholds_keep_an_honest_validator_in_any_two_quorums() {
@@ -272,7 +299,7 @@ mod tests {
 
     #[test]
     fn a_tally_is_the_sum_of_weights_however_many_signed() {
-        let validator = |weight| Validator { pubkey: [0; 48], pop: None, weight, name: None };
+        let validator = |weight| Validator { pubkey: [0; 48].into(), pop: None, weight, name: None };
         let validators = (0..200).map(validator).collect();
         let chain = Text::new("test").unwrap();
         let draft = SetDraft { chain, epoch: Epoch(0), max_faulty: None, quorum: None, foreign: None, validators };

@@ -215,7 +215,7 @@ impl Keystore {
                 cipher: Module { function: cipher, message: Hex(ciphertext) },
             },
             description: Some(String::new()),
-            pubkey: Hex(key.public_key().to_bytes().into()),
+            pubkey: Hex(key.public_key().to_bytes().to_vec()),
             path: Some(String::new()),
             uuid: uuid::Builder::from_random_bytes(*random()?).into_uuid().to_string(),
             version: VERSION,
@@ -234,7 +234,7 @@ impl Keystore {
             });
         }
         // The checksum leaves out the `iv`, so only the public key shows damage there.
-        let matches = |key: &SecretKey| self.pubkey.0.is_empty() || self.pubkey.0 == key.public_key().to_bytes();
+        let matches = |key: &SecretKey| self.pubkey.0.is_empty() || self.pubkey.0 == *key.public_key().to_bytes();
         let secret = cipher.function.apply(&derived, &cipher.message.0)?;
         SecretKey::from_bytes(&secret).filter(matches).ok_or(KeystoreError::WrongKey)
     }

@@ -2,16 +2,15 @@
 
 use std::sync::Arc;
 
-use bytes::Bytes;
 use rand::{RngExt, seq::SliceRandom};
 use rand_chacha::ChaCha8Rng;
 use rayon::prelude::*;
 
 use super::{Spec, rng};
 use crate::{
-    bls::{BackendChoice, PublicKey, SecretKey, ValidatorSet, Verifier},
+    bls::{PublicKey, SecretKey, ValidatorSet},
     protocol::{
-        Epoch, Foreign, Members, Membership, SetDraft, SignatureBytes, Signers, Text, Validator, limits::MAX_VALIDATORS,
+        Epoch, Members, Membership, Scheme, SetDraft, SignatureBytes, Signers, Text, Validator, limits::MAX_VALIDATORS,
     },
 };
 
@@ -22,10 +21,11 @@ pub(super) struct Keys {
     secrets: Arc<[u64]>,
     public: Arc<[PublicKey]>,
     weights: Arc<[u64]>,
+    scheme: Scheme,
 }
 
-fn secret_key(scalar: u128) -> Option<SecretKey> {
-    SecretKey::from_bytes([[0; 16], scalar.to_be_bytes()].as_flattened())
+fn secret_key(scheme: Scheme, scalar: u128) -> Option<SecretKey> {
+    Some(SecretKey::from_bytes([[0; 16], scalar.to_be_bytes()].as_flattened())?.with_scheme(scheme))
 }
 
 impl Keys {
@@ -37,17 +37,23 @@ impl Keys {
         let weight = |rank| (100.0 * (spec.validators as f64 / rank as f64).powf(spec.skew)).round() as u64;
         let mut weights: Vec<u64> = (1..=spec.validators).map(weight).collect();
         weights.shuffle(&mut rng);
-        let public = Self::each(&secrets, tick, SecretKey::public_key);
-        Self { secrets, public: public.into(), weights: weights.into() }
+        let public = Self::each(spec.scheme, &secrets, tick, SecretKey::public_key);
+        Self { secrets, public: public.into(), weights: weights.into(), scheme: spec.scheme }
     }
 
-    fn each<T: Send>(secrets: &[u64], tick: impl Fn() + Sync, make: impl Fn(&SecretKey) -> T + Sync) -> Vec<T> {
-        let made = secrets.par_iter().map(|&secret| make(&secret_key(secret.into()).expect("no secret is zero")));
+    fn each<T: Send>(
+        scheme: Scheme,
+        secrets: &[u64],
+        tick: impl Fn() + Sync,
+        make: impl Fn(&SecretKey) -> T + Sync,
+    ) -> Vec<T> {
+        let made =
+            secrets.par_iter().map(|&secret| make(&secret_key(scheme, secret.into()).expect("no secret is zero")));
         made.inspect(|_| tick()).collect()
     }
 
     pub fn proofs(&self, tick: impl Fn() + Sync) -> Vec<SignatureBytes> {
-        Self::each(&self.secrets, tick, |key| key.prove_possession().to_bytes())
+        Self::each(self.scheme, &self.secrets, tick, |key| key.prove_possession().to_bytes())
     }
 
     /// `proofs` may be empty.
@@ -86,16 +92,9 @@ impl Committee {
     }
 
     pub fn set(&self, keys: &Keys) -> ValidatorSet {
-        // Only a foreign set may go without proofs, so the key table is borrowed from one.
-        let foreign = Some(Foreign { signers_observe: false, possession_checked: true });
-        let draft = SetDraft { foreign, ..keys.draft(self.rotation, &[]) };
-        let public = [&keys.public[self.rotation..], &keys.public[..self.rotation]].concat();
-        let assemble = || {
-            let lender =
-                ValidatorSet::check_decoded(&draft, &public, &Verifier::new(BackendChoice::Blst).ok()?).ok()?;
-            ValidatorSet::from_trusted_parts(Membership::clone(&self.membership), lender.keys().clone(), Bytes::new())
-        };
-        assemble().expect("generated keys are valid")
+        let (wrapped, first) = keys.public.split_at(self.rotation);
+        let public: Vec<_> = first.iter().chain(wrapped).copied().map(Some).collect();
+        ValidatorSet::from_own_keys(self.membership.clone(), &public)
     }
 
     /// Observers and relays. Somebody always signs.
@@ -134,6 +133,6 @@ impl Committee {
     pub fn joint_key(&self, keys: &Keys, members: &Members) -> Option<SecretKey> {
         let (wrapped, first) = keys.secrets.split_at(self.rotation);
         let secret = |index: usize| *first.get(index).unwrap_or_else(|| &wrapped[index - first.len()]);
-        secret_key(members.iter().map(|index| u128::from(secret(index))).sum())
+        secret_key(keys.scheme, members.iter().map(|index| u128::from(secret(index))).sum())
     }
 }

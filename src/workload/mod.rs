@@ -75,10 +75,10 @@ impl Workload {
     }
 
     /// Other certificates from the same validators, without making their keys again. Of `spec`, the fields that shape
-    /// the sets (`validators`, `epochs`, `skew` and `seed`) are ignored.
+    /// the sets (`validators`, `epochs`, `skew`, `scheme` and `seed`) are ignored.
     pub fn vary(&self, spec: Spec) -> Result<Self, SpecError> {
-        let Spec { validators, epochs, skew, seed, .. } = self.spec;
-        let spec = Spec { validators, epochs, skew, seed, ..spec };
+        let Spec { validators, epochs, skew, scheme, seed, .. } = self.spec;
+        let spec = Spec { validators, epochs, skew, scheme, seed, ..spec };
         spec.check().map(|()| Self { spec, ..self.clone() })
     }
 

@@ -1,6 +1,9 @@
 //! What a workload is to look like.
 
-use crate::protocol::limits::{MAX_GENERATED_VALIDATORS, MAX_TEXT_BYTES, MAX_VALIDATORS};
+use crate::protocol::{
+    Scheme,
+    limits::{MAX_GENERATED_VALIDATORS, MAX_TEXT_BYTES, MAX_VALIDATORS},
+};
 
 /// The shape of a [`Workload`](super::Workload). Shares are probabilities, from 0 to 1.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -26,6 +29,8 @@ pub struct Spec {
     pub frontier_only: bool,
     /// The length that task names are padded to.
     pub task_bytes: usize,
+    /// The scheme of the keys and signatures.
+    pub scheme: Scheme,
     /// Decides everything else.
     pub seed: u64,
 }
@@ -43,6 +48,7 @@ impl Default for Spec {
             rivals: 0.0,
             frontier_only: false,
             task_bytes: 0,
+            scheme: Scheme::default(),
             seed: 1,
         }
     }

@@ -71,7 +71,9 @@ impl Committee {
 
     fn keys(self) -> Vec<[u8; 48]> {
         // The last committee has a key that is no point.
-        let key = |secret: &SecretKey| if self.0 == u64::MAX { [0xff; 48] } else { secret.public_key().to_bytes() };
+        let key = |secret: &SecretKey| {
+            if self.0 == u64::MAX { [0xff; 48] } else { secret.public_key().to_bytes()[..].try_into().unwrap() }
+        };
         self.secrets().iter().map(key).collect::<Vec<_>>().into_iter().cycle().take(512).collect()
     }
 

@@ -14,7 +14,7 @@ use crate::{
         search::Evidence,
     },
     kernel::{G1, G2},
-    protocol::{Members, SignatureBytes},
+    protocol::Members,
 };
 
 on_each_backend!(
@@ -37,7 +37,7 @@ struct Set {
 struct Case<'a> {
     set: &'a Set,
     parts: [(Members, Vec<u8>); 2],
-    signature: SignatureBytes,
+    signature: [u8; 96],
 }
 
 impl Set {
@@ -211,7 +211,7 @@ fn the_search_names_exactly_the_bad_claims(choice: BackendChoice) {
     for (threads, length, bad_share) in
         [(1, 0, 0.0), (1, 1, 1.0), (2, large, 0.0), (1, large, 0.03), (3, 33, 0.5), (2, 17, 0.1)]
     {
-        let mut spoil = |case: &Case<'_>| -> SignatureBytes {
+        let mut spoil = |case: &Case<'_>| -> [u8; 96] {
             match (rng.random_bool(bad_share), rng.random_range(0..5)) {
                 (false, _) => case.signature,
                 (true, 0) => case.shifted(&errors[1]).signature,
@@ -227,7 +227,10 @@ fn the_search_names_exactly_the_bad_claims(choice: BackendChoice) {
         let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
         let found =
             pool.install(|| verifier.verify(&claims)).into_iter().map(|point| point.map(|point| point.to_bytes()));
-        assert!(found.eq(cases.iter().map(|case| case.holds_by_blst().then_some(case.signature))), "{length} claims");
+        assert!(
+            found.eq(cases.iter().map(|case| case.holds_by_blst().then_some(case.signature.into()))),
+            "{length} claims"
+        );
     }
 }
 

@@ -159,7 +159,12 @@ impl Directory {
     pub fn load_set(&self, digest: &Digest) -> Result<ValidatorSet> {
         let path = self.set(digest);
         let cause = match Source::open(&path).and_then(SetFile::read).map_err(|error| error.cause) {
-            Ok(SetFile::Compiled(set)) if set.membership().digest() == digest => return Ok(set),
+            // The digest does not cover `foreign`, and a ledger keeps only native sets.
+            Ok(SetFile::Compiled(set))
+                if set.membership().digest() == digest && set.membership().foreign().is_none() =>
+            {
+                return Ok(set);
+            }
             Ok(_) => "it is not the set that its name gives".into(),
             Err(FormatError::Damaged { cause }) => cause,
             Err(FormatError::Io(cause)) => return Err(LedgerError::Io { path, cause }),

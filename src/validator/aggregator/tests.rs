@@ -58,7 +58,7 @@ fn a_held_vote_is_known_without_the_engine_and_an_altered_one_is_not() {
             Certificate { witness: None, ..held.clone() },
             Certificate { witness: Some(Witness(plan)), ..held.clone() },
             Certificate { observers: held.relays.clone(), relays: held.observers.clone(), ..held.clone() },
-            Certificate { signature: [0xc0; 96], ..held.clone() },
+            Certificate { signature: [0xc0; 96].into(), ..held.clone() },
         ] {
             assert_eq!(aggregator.holds(&committee.sets(), &altered), None);
         }

@@ -86,7 +86,8 @@ impl Export {
     ) -> Self {
         let (commits, records): (Vec<_>, _) = records.into_iter().unzip();
         let [records_version, epoch, validator] = [VERSION, epoch.0, validator].map(Integer);
-        let unsigned = Self { records_version, epoch, next_set, validator, signature: Hex([0; 96]), records };
+        let unsigned =
+            Self { records_version, epoch, next_set, validator, signature: Hex(SignatureBytes::NONE), records };
         Self { signature: Hex(sign(&message(set, &unsigned, commits.iter()).0)), ..unsigned }
     }
 

@@ -65,7 +65,7 @@ impl Guard {
     pub fn open(path: &Path, key: SecretKey) -> Result<Self> {
         let keeper = Keeper::new(Disk::open(path)?);
         let Head { pubkey, .. } = keeper.head()?;
-        if pubkey[..] != key.public_key().to_bytes() {
+        if pubkey[..] != *key.public_key().to_bytes() {
             return Err(GuardError::OtherKey { pubkey: const_hex::encode_prefixed(pubkey) });
         }
         Ok(Self { keeper, key })
