@@ -7,7 +7,7 @@ use bytes::Bytes;
 use criterion::{Criterion, Throughput};
 use quorate::{
     engine::Verified,
-    formats::{Form, Reader, Source, Writer},
+    formats::{Form, Reader, SetFile, Source, Writer, write_compiled_set},
     protocol::{Certificate, Input, Signers},
     workload::{Spec, Workload},
 };
@@ -54,5 +54,11 @@ fn main() {
         })
     });
     group.finish();
+
+    let mut compiled = Vec::new();
+    write_compiled_set(&mut compiled, sets.iter().next().unwrap()).unwrap();
+    let compiled = Bytes::from(compiled);
+    let open = || SetFile::read(Source::from_bytes("set", compiled.clone())).unwrap();
+    criterion.bench_function("formats/open a compiled set", |timer| timer.iter(open));
     criterion.final_summary();
 }

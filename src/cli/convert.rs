@@ -18,8 +18,8 @@ use super::{Status, arguments::EngineArgs, input, note, output::write_file, repo
 
 /// Turn a validator set or certificates from JSON into binary, or back
 ///
-/// A set's keys and proofs of possession are checked here, once, and the compiled set then opens at once. Keep it as
-/// you would a trusted local file. Certificates are not verified: each gets the same verdict before and after.
+/// A set's keys and proofs of possession are checked here, once, and opening the compiled set then only computes its
+/// digest again. Certificates are not verified: each gets the same verdict before and after.
 #[derive(clap::Args)]
 pub struct Args {
     /// A validator set or certificates, in either form; `-` is standard input
@@ -71,7 +71,7 @@ pub fn run(args: Args) -> Result<Status> {
 
 fn convert_set(engine: &Engine, source: Source, form: Form, out: &mut dyn Write) -> Result<String> {
     let name = source.name().to_owned();
-    let sets = SetFile::read(source)?.check(input::set_loader(engine));
+    let sets = engine.install(|| SetFile::read(source))?.check(input::set_loader(engine));
     let sets = sets.map_err(|error| FormatError::Set(error).in_file(&name))?;
     let [set] = &sets[..] else { bail!(FormatError::SeveralSets { found: sets.len() }.in_file(&name)) };
     match form {

@@ -5,7 +5,6 @@ use std::path::PathBuf;
 use anyhow::Result;
 use quorate::{
     ethereum::{self, Network, Object, UpdateLine},
-    formats::Source,
     protocol::{Digest, Malformed},
 };
 use rayon::prelude::*;
@@ -50,7 +49,7 @@ type Read = (String, Result<Object, Malformed>);
 
 /// A file's objects, each with its place.
 fn read(path: &PathBuf) -> Result<Vec<Read>> {
-    let source = Source::open(path)?;
+    let source = super::input::open(path)?;
     let name = source.name().to_owned();
     let records = input::objects(source, "light-client data").collect::<Result<Vec<_>>>()?;
     if records.is_empty() {

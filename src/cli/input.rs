@@ -32,8 +32,21 @@ pub struct InputArgs {
 impl InputArgs {
     /// Opens every file now, so that a misspelt name stops the run before its first verdict. See [`records`].
     pub fn open(&self, progress: &ProgressBar) -> Result<impl Iterator<Item = Result<Record>> + Send + use<>> {
-        Ok(records(self.files.iter().map(Source::open).collect::<Result<_, _>>()?, progress))
+        Ok(records(self.files.iter().map(open).collect::<Result<_, _>>()?, progress))
     }
+}
+
+/// Opens a file of records, or one that is only hashed or compared, and maps it if it is large. Never for a set, whose
+/// keys must stay as they were checked.
+pub fn open(path: impl AsRef<Path>) -> Result<Source, FileError> {
+    let path = path.as_ref();
+    #[cfg(unix)]
+    if path != Path::new("-")
+        && let Some(map) = super::mapping::map(path)
+    {
+        return Ok(Source::from_bytes(&path.to_string_lossy(), map));
+    }
+    Source::open(path)
 }
 
 /// The records of each source in turn. Reading them keeps the length of `progress` at an estimate of their number; the
@@ -78,9 +91,10 @@ pub fn json(mut source: Source, limit: usize) -> Result<Bytes> {
     Ok(source.into_bytes(limit)?)
 }
 
-/// The sets in these files. Those that are not compiled are checked.
+/// The sets in these files. Those in JSON are checked in full.
 pub fn sets(engine: &Engine, paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Result<Sets> {
-    Ok(read_sets(paths, set_loader(engine))?)
+    let paths: Vec<PathBuf> = paths.into_iter().map(|path| path.as_ref().into()).collect();
+    Ok(engine.install(|| read_sets(paths, set_loader(engine)))?)
 }
 
 /// Checks sets' keys and proofs, which takes minutes for the largest.

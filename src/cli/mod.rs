@@ -14,6 +14,8 @@ mod feed;
 mod generate;
 mod input;
 mod keys;
+#[cfg(unix)]
+mod mapping;
 mod output;
 mod prune;
 mod report;
@@ -118,7 +120,10 @@ pub enum Status {
 
 /// Runs the command that the process's arguments name.
 pub fn main() -> ExitCode {
-    let status = Cli::parse().command.run().unwrap_or_else(|error| {
+    let outcome = Cli::parse().command.run();
+    #[cfg(unix)]
+    let outcome = mapping::check_lengths().and(outcome);
+    let status = outcome.unwrap_or_else(|error| {
         let closed = |cause: &io::Error| cause.kind() == io::ErrorKind::BrokenPipe;
         if error.downcast_ref().is_some_and(closed) {
             note("error: the output was closed before the run ended; send it to a file to see all of it");

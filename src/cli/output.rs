@@ -7,7 +7,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
-use quorate::formats::{AtomicFile, Source};
+use quorate::formats::AtomicFile;
 
 /// Writes a file atomically, and leaves nothing if `write` fails. Without `force`, a file that is already there is
 /// replaced only if that loses nothing: it is empty, or holds the same bytes.
@@ -20,7 +20,7 @@ pub fn write_file<T>(path: &Path, force: bool, write: impl FnOnce(&mut AtomicFil
     })?;
     file.flush().with_context(context)?;
     if !force && fs::metadata(path).is_ok_and(|existing| existing.len() > 0) {
-        let content = |path: &Path| Source::open(path)?.into_bytes(usize::MAX);
+        let content = |path: &Path| super::input::open(path)?.into_bytes(usize::MAX);
         let same = content(path)? == content(file.temporary_path())?;
         ensure!(same, "{} exists and holds something else; pass --force to replace it", path.display());
     }

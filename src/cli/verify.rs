@@ -9,7 +9,7 @@ use anyhow::{Result, ensure};
 use quorate::{
     bls::Sets,
     engine::Engine,
-    formats::{Record, Source},
+    formats::Record,
     ledger::{Ledger, Run, TaskState, TaskStatus},
     protocol::Text,
 };
@@ -67,7 +67,7 @@ pub fn run(args: Args) -> Result<Status> {
     let wants_ledger = args.state.is_some() || args.task.is_some();
     ensure!(!(sets.is_foreign() && wants_ledger), "no ledger runs for a foreign set; leave out --state and --task");
     // All files are opened before the ledger, so that a misspelt name pins nothing.
-    let output = args.output.as_ref().map(|path| Source::open(path)?.into_bytes(usize::MAX)).transpose()?;
+    let output = args.output.as_ref().map(|path| super::input::open(path)?.into_bytes(usize::MAX)).transpose()?;
     let mut report = Report::new(args.json);
     let records = args.input.open(report.progress())?;
 

@@ -24,6 +24,7 @@ mod index_lists;
 mod json_split;
 mod reader;
 mod record;
+mod regular_file;
 mod set;
 mod set_json;
 mod source;

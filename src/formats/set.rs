@@ -1,4 +1,4 @@
-//! Reads validator sets of either form from trusted local files.
+//! Reads validator sets of either form.
 
 use std::path::Path;
 
@@ -18,8 +18,8 @@ pub enum SetFile {
 }
 
 impl SetFile {
-    /// Reads either form. A compiled set is taken on trust, so use [`parse_set`](super::parse_set) for anything that
-    /// came over the network.
+    /// Reads either form, on the current rayon pool. A compiled set's digest is computed again from its keys, but their
+    /// groups and proofs are not tested again: [`parse_set`](super::parse_set) takes only the form that is.
     pub fn read(mut source: Source) -> Result<Self, FileError> {
         let name = source.name().to_owned();
         let file = match source.identify()? {

@@ -1,4 +1,4 @@
-//! Bytes from a mapped file, a pipe or memory, behind one type.
+//! Bytes from a file, a pipe or memory, behind one type.
 
 use std::{
     fs::File,
@@ -9,7 +9,7 @@ use std::{
 
 use bytes::{Bytes, BytesMut};
 
-use super::{Content, FileError, Form, FormatError};
+use super::{Content, FileError, Form, FormatError, regular_file::RegularFile};
 
 /// The most that one read takes from a stream, and how far into a file its content is looked for.
 const CHUNK_BYTES: usize = 256 << 10;
@@ -17,14 +17,32 @@ const CHUNK_BYTES: usize = 256 << 10;
 /// A named run of bytes.
 pub struct Source {
     name: String,
-    /// All of a file, or what has been read from `stream` and not yet handed on.
+    size: Option<u64>,
+    /// What has been read and not yet handed on.
     held: Bytes,
-    stream: Option<Box<dyn Read + Send>>,
+    rest: Option<Stream>,
     scratch: Vec<u8>,
 }
 
+enum Stream {
+    File(RegularFile),
+    Other(Box<dyn Read + Send>),
+}
+
+impl Read for Stream {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        match self {
+            Self::File(file) => file.read(buffer),
+            Self::Other(reader) => reader.read(buffer),
+        }
+    }
+}
+
 impl Source {
-    /// Maps a regular file. Anything else, such as a named pipe, is read as it comes, and `-` is standard input.
+    /// Opens a file or a named pipe, to be read as it is needed. `-` is standard input.
+    ///
+    /// Nothing is mapped, since a file that is cut short under a map raises a signal, which is the host's to handle. A
+    /// host that does handle it can pass its map of certificates to [`Source::from_bytes`].
     pub fn open(path: impl AsRef<Path>) -> Result<Self, FileError> {
         let path = path.as_ref();
         if path == Path::new("-") {
@@ -40,22 +58,28 @@ impl Source {
             if !metadata.is_file() || metadata.len() == 0 {
                 return Ok(Self::from_reader(&name, file));
             }
-            // SAFETY: another process may change the file under the map. A record is copied out before anything is
-            // concluded from it, a validator set is a trusted file, and Quorate's own writers replace a file whole.
-            let map = unsafe { memmap2::Mmap::map(&file) }?;
-            Ok(Self::from_bytes(&name, Bytes::from_owner(map)))
+            let mut file = RegularFile::new(file, metadata.len());
+            if file.length() > CHUNK_BYTES as u64 {
+                let size = Some(file.length());
+                return Ok(Self { size, rest: Some(Stream::File(file)), ..Self::from_bytes(&name, Bytes::new()) });
+            }
+            // Read and closed now, so that a run can have more small files than descriptors.
+            let mut bytes = Vec::with_capacity(file.length() as usize);
+            file.read_to_end(&mut bytes)?;
+            Ok(Self::from_bytes(&name, bytes))
         };
         open().map_err(|error| FormatError::Io(error).in_file(&name))
     }
 
     /// Bytes in memory, such as a request body. Messages call them `name`.
     pub fn from_bytes(name: &str, bytes: impl Into<Bytes>) -> Self {
-        Self { name: name.to_owned(), held: bytes.into(), stream: None, scratch: Vec::new() }
+        let held: Bytes = bytes.into();
+        Self { name: name.to_owned(), size: Some(held.len() as u64), held, rest: None, scratch: Vec::new() }
     }
 
     /// A stream, read as it comes. Messages call it `name`.
     pub fn from_reader(name: &str, reader: impl Read + Send + 'static) -> Self {
-        Self { stream: Some(Box::new(reader)), ..Self::from_bytes(name, Bytes::new()) }
+        Self { size: None, rest: Some(Stream::Other(Box::new(reader))), ..Self::from_bytes(name, Bytes::new()) }
     }
 
     /// What messages call it.
@@ -65,7 +89,7 @@ impl Source {
 
     /// Its length in bytes, unless it is a stream.
     pub fn size(&self) -> Option<u64> {
-        self.stream.is_none().then_some(self.held.len() as u64)
+        self.size
     }
 
     /// Looks at its start without consuming it. The content is `None` for JSON that shows no sign of either.
@@ -82,6 +106,11 @@ impl Source {
 
     /// All of it, unless that is more than `limit` bytes.
     pub fn into_bytes(mut self, limit: usize) -> Result<Bytes, FileError> {
+        if let Some(Stream::File(file)) = &self.rest {
+            let fits = file.length() <= limit as u64;
+            let whole = if fits { file.read_whole().map_err(Into::into) } else { Err(FormatError::TooLarge { limit }) };
+            return whole.map_err(|error| error.in_file(&self.name));
+        }
         match self.hold(limit.saturating_add(1)) {
             Ok(()) if self.held.len() <= limit => Ok(self.held),
             Ok(()) => Err(FormatError::TooLarge { limit }.in_file(&self.name)),
@@ -97,10 +126,10 @@ impl Source {
 
     /// Reads until this many bytes are held or the stream ends.
     fn hold(&mut self, wanted: usize) -> io::Result<()> {
-        while let Some(stream) = self.stream.as_mut().filter(|_| self.held.len() < wanted) {
+        while let Some(stream) = self.rest.as_mut().filter(|_| self.held.len() < wanted) {
             self.scratch.resize(CHUNK_BYTES, 0);
             match stream.read(&mut self.scratch) {
-                Ok(0) => (self.stream, self.scratch) = (None, Vec::new()),
+                Ok(0) => (self.rest, self.scratch) = (None, Vec::new()),
                 Ok(length) => append(&mut self.held, &self.scratch[..length]),
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
                 Err(error) => return Err(error),
