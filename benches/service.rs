@@ -47,6 +47,12 @@ fn median(mut measure: impl FnMut() -> (f64, String)) {
 }
 
 impl Bench {
+    /// A server with a new ledger.
+    fn server(&self) -> Daemon {
+        let _ = std::fs::remove_dir_all(self.scratch.path("ledger"));
+        Daemon::ready(&self.scratch, &format!("{SERVE} --state ledger"))
+    }
+
     /// Certificates a second of `quorate verify`.
     fn command_rate(&self, flags: &str) -> f64 {
         let mut command = self.scratch.command(&format!("verify --json --validators set.bin {flags}"));
@@ -71,7 +77,7 @@ impl Bench {
     fn bulk(&self) {
         let body = self.scratch.read("all.bin");
         median(|| {
-            let (reference, server) = (self.command_rate("--threads 2 all.bin"), Daemon::ready(&self.scratch, SERVE));
+            let (reference, server) = (self.command_rate("--threads 2 all.bin"), self.server());
             let (seconds, answer) = timed(|| server.post("/v1/verify", &body));
             assert_eq!(answer.run().verdicts(), vec!["final"; self.count]);
             let rate = self.count as f64 / seconds;
@@ -97,7 +103,7 @@ impl Bench {
     }
 
     fn singles(&self) {
-        let (text, start) = (self.scratch.text("certificates.jsonl"), || Daemon::ready(&self.scratch, SERVE));
+        let (text, start) = (self.scratch.text("certificates.jsonl"), || self.server());
         median(|| {
             let server = start();
             let (rate, words) = self.crowd(&server, &text, &["\"final\"", "\"pending\""]);
@@ -110,7 +116,7 @@ impl Bench {
     }
 
     fn lone(&self) {
-        for flags in ["", "--state state"] {
+        for flags in ["--stateless", "--state state"] {
             let server = Daemon::ready(&self.scratch, &format!("{SERVE} {flags}"));
             let (mut client, mut times) = (server.connect(), [Vec::new(), Vec::new()]);
             for (line, record) in self.scratch.text("certificates.jsonl").lines().zip(&self.records).take(501) {

@@ -10,8 +10,9 @@ use anyhow::Result;
 use indicatif::HumanCount;
 use quorate::{
     bls::Sets,
+    engine::Verified,
     formats::{Record, write_certificate},
-    protocol::{Certificate, Digest, Escaped, Input, limits::AGGREGATOR_BYTES},
+    protocol::{Digest, Escaped, Input, limits::AGGREGATOR_BYTES},
     validator::{Aggregator, Equivocation, Receipt},
 };
 
@@ -70,8 +71,12 @@ struct Account<'a> {
     repeated: u64,
     bad: u64,
     weak: u64,
+    /// Statements that have votes and no certificate, since their signers' keys cancel.
+    cancelled: u64,
     strong: HashSet<Digest>,
     rivals: HashSet<[Digest; 2]>,
+    /// Double votes on results. They wait for the end, when it is known which witnesses may be shown.
+    on_results: Vec<Equivocation>,
 }
 
 pub fn run(args: Args) -> Result<Status> {
@@ -108,7 +113,7 @@ fn aggregate(args: &Args, evidence: &mut impl Write) -> Result<Status> {
     progress.finish_and_clear();
     for id in aggregator.statements() {
         match aggregator.best(&id) {
-            Some(best) if best.is_strong() => account.write_strong(&best.certificate())?,
+            Some(best) if best.is_strong() => account.write_strong(&best)?,
             // The stragglers of a certificate that was written early.
             _ if account.strong.contains(&id) => {}
             Some(best) => {
@@ -118,10 +123,13 @@ fn aggregate(args: &Args, evidence: &mut impl Write) -> Result<Status> {
                 account.note(&format!("{kind} {id} is {}: {why}", best.ruling()))?;
             }
             None => {
-                account.weak += 1;
-                account.note(&format!("the signatures of {id} cancel each other, so it has no certificate"))?;
+                account.cancelled += 1;
+                account.note(&format!("the keys of those who voted for {id} cancel, so it has no certificate"))?;
             }
         }
+    }
+    for proof in std::mem::take(&mut account.on_results) {
+        account.accuse(proof, evidence)?;
     }
     Ok(account.finish(aggregator.usage().dropped)?)
 }
@@ -130,21 +138,28 @@ impl<'a> Account<'a> {
     fn new(sets: &'a Sets) -> Self {
         let (out, notes) = (BufWriter::new(io::stdout()), BufWriter::new(io::stderr()));
         let (strong, rivals) = Default::default();
-        Self { sets, out, notes, counted: 0, repeated: 0, bad: 0, weak: 0, strong, rivals }
+        Self {
+            sets,
+            out,
+            notes,
+            counted: 0,
+            repeated: 0,
+            bad: 0,
+            weak: 0,
+            cancelled: 0,
+            strong,
+            rivals,
+            on_results: Vec::new(),
+        }
     }
 
     fn note(&mut self, message: &str) -> io::Result<()> {
         writeln!(self.notes, "{}", Escaped(message))
     }
 
-    fn id(&self, certificate: &Certificate) -> Digest {
-        let set = self.sets.get(certificate.epoch).expect("an authentic certificate has its set");
-        certificate.statement.id(set.membership().digest())
-    }
-
-    fn write_strong(&mut self, certificate: &Certificate) -> io::Result<()> {
-        self.strong.insert(self.id(certificate));
-        write_certificate(&mut self.out, certificate)
+    fn write_strong(&mut self, certificate: &Verified) -> io::Result<()> {
+        self.strong.insert(*certificate.id());
+        write_certificate(&mut self.out, &certificate.certificate())
     }
 
     fn add(&mut self, receipt: Receipt, record: &Record, evidence: &mut impl Write) -> io::Result<()> {
@@ -152,7 +167,12 @@ impl<'a> Account<'a> {
             Receipt::Counted { equivocations, displaced, .. } => {
                 self.counted += 1;
                 displaced.iter().try_for_each(|certificate| self.write_strong(certificate))?;
-                equivocations.iter().try_for_each(|equivocation| self.accuse(equivocation, evidence))?;
+                for proof in equivocations {
+                    match proof.first.witness {
+                        Some(_) => self.on_results.push(proof),
+                        None => self.accuse(proof, evidence)?,
+                    }
+                }
             }
             Receipt::Repeat { .. } => self.repeated += 1,
             Receipt::Refused(refusal) => {
@@ -165,13 +185,14 @@ impl<'a> Account<'a> {
         Ok(())
     }
 
-    fn accuse(&mut self, proof: &Equivocation, evidence: &mut impl Write) -> io::Result<()> {
-        let Equivocation { validators, first, second } = proof;
+    fn accuse(&mut self, proof: Equivocation, evidence: &mut impl Write) -> io::Result<()> {
+        let Equivocation { validators, first, second, statements } =
+            proof.for_publication(|id| self.strong.contains(id));
         let set = self.sets.get(first.epoch).expect("an authentic certificate has its set").membership();
         let names: Vec<_> = validators.iter().map(|&index| set.describe(index)).collect();
         self.note(&format!("equivocation: {} observed both of these:", names.join(", ")))?;
-        self.rivals.insert([first, second].map(|vote| self.id(vote)));
-        [first, second].into_iter().try_for_each(|vote| {
+        self.rivals.insert(statements);
+        [first, second].iter().try_for_each(|vote| {
             self.note(&format!("  {}", serde_json::to_string(vote)?))?;
             write_certificate(&mut *evidence, vote)
         })
@@ -189,7 +210,7 @@ impl<'a> Account<'a> {
         self.notes.flush()?;
         Ok(if self.rivals.iter().any(|pair| pair.iter().all(|id| self.strong.contains(id))) {
             Status::Conflict
-        } else if strong > 0 && weak == 0 && dropped == 0 {
+        } else if strong > 0 && weak == 0 && self.cancelled == 0 && dropped == 0 {
             Status::Success
         } else {
             Status::Unsettled

@@ -2,7 +2,7 @@
 
 use std::{net::SocketAddr, path::PathBuf};
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use clap::builder::RangedU64ValueParser;
 use quorate::{
     engine::Options,
@@ -18,8 +18,8 @@ use super::{
 
 /// Verify certificates, aggregate votes and keep the ledger, over HTTP
 ///
-/// The server describes its API at /openapi.json. With --nats it is the ledger of a cluster: certificates then come
-/// from `quorate submit` through `quorate worker`, and HTTP serves only questions and new sets.
+/// It needs --state or --stateless, and describes its API at /openapi.json. With --nats it is the ledger of a cluster:
+/// certificates then come from `quorate submit` through `quorate worker`, and HTTP serves only questions and new sets.
 #[derive(clap::Args)]
 #[command(mut_args = service::from_environment)]
 #[command(mut_arg("validators", |sets| sets.required(false).required_unless_present("state")))]
@@ -70,6 +70,12 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<Status> {
+    let keeping = match args.state {
+        Some(directory) => Keeping::Directory(directory),
+        None if args.stateless => Keeping::Stateless,
+        // A ledger in memory would forget its conflicts at a restart, and then call a rival final.
+        None => bail!("give --state DIR to keep a ledger, or --stateless to check only signatures and weights"),
+    };
     service::log(tracing::Level::INFO);
     service::block_on(async {
         let stop = service::stop_signal()?;
@@ -79,9 +85,7 @@ pub fn run(args: Args) -> Result<Status> {
         let server = Server {
             validators: args.sets.validators,
             engine: Options { backend: args.engine.backend, threads: args.engine.threads },
-            keeping: args
-                .state
-                .map_or(if args.stateless { Keeping::Stateless } else { Keeping::Memory }, Keeping::Directory),
+            keeping,
             queue: args.queue,
             cluster: member.map(|member| ClusterLedger {
                 member,

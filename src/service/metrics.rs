@@ -41,6 +41,7 @@ struct Answered {
 pub(super) struct Metrics {
     registry: Registry,
     verdicts: Family<Judged, Counter>,
+    votes: Labelled<Counter, 1>,
     closure: Histogram,
     frontier: Histogram,
     requests: Family<Answered, Counter>,
@@ -76,7 +77,8 @@ impl Metrics {
         let quorums = || Histogram::new([0.25, 0.5, 0.75, 0.999_999, 1.05, 1.1, 1.2, 1.3, 1.4, 1.5]);
         let (r, sizes) = (&mut registry, Histogram::new(exponential_buckets(1.0, 2.0, 16)));
         Self {
-            verdicts: add(r, "verdicts", "Certificates and votes by their first verdict", Family::default()),
+            verdicts: add(r, "verdicts", "Certificates by their first verdict", Family::default()),
+            votes: add(r, "votes", "Votes by their receipt", Family::default()),
             closure: add(r, "closure_quorums", "Observers' weight of a certificate over the quorum", quorums()),
             frontier: add(r, "frontier_quorums", "All signers' weight of a certificate over the quorum", quorums()),
             requests: add(r, "http_requests", "Requests answered", Family::default()),
@@ -98,16 +100,16 @@ impl Metrics {
 
     /// Counts a certificate by its first line.
     pub fn certificate(&self, line: &Line) {
-        self.vote(line);
+        self.verdicts.get_or_create(&Judged(line.verdict, line.reason)).inc();
         if let (Some(closure), Some(frontier), Some(quorum)) = (line.closure, line.frontier, line.quorum) {
             self.closure.observe(closure as f64 / quorum as f64);
             self.frontier.observe(frontier as f64 / quorum as f64);
         }
     }
 
-    /// Counts a vote. Its weight says nothing of how near certificates come to the quorum.
-    pub fn vote(&self, line: &Line) {
-        self.verdicts.get_or_create(&Judged(line.verdict, line.reason)).inc();
+    /// Counts a vote as `counted`, `repeat` or `refused`.
+    pub fn vote(&self, receipt: &'static str) {
+        self.votes.get_or_create(&[("receipt", receipt)]).inc();
     }
 
     pub fn hold(&self, sets: &Sets) {

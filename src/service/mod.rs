@@ -2,7 +2,6 @@
 //!
 //! Async code only moves bytes. Parsing, verification and the ledger run on threads of their own.
 
-mod books;
 mod error;
 mod http;
 mod logs;
@@ -13,14 +12,15 @@ mod pipeline;
 mod process;
 mod queue;
 mod server;
+mod state;
 mod votes;
 
 use std::sync::{Mutex, MutexGuard};
 
-pub use books::Keeping;
 pub use error::ServiceError;
 pub use http::{Listener, Token};
 pub use server::{Server, serve};
+pub use state::Keeping;
 
 /// A panic under a lock leaves its data in doubt, so it spreads to whoever comes next, and the process stops.
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

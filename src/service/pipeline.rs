@@ -1,4 +1,4 @@
-//! The threads behind the HTTP server: two lanes that verify, and one that keeps the books.
+//! The threads behind the HTTP server: two lanes that verify, and one that keeps the state.
 //!
 //! A lane starts a batch as soon as it has anything, and whatever arrives meanwhile makes up the next, so an idle
 //! server answers at once and a busy one batches more. Small requests have a lane of their own, which moves to spare
@@ -12,9 +12,9 @@ use tokio::sync::oneshot;
 
 use super::{
     ServiceError,
-    books::Books,
     pace::Pace,
     queue::{self, Queue},
+    state::ServerState,
 };
 use crate::{
     engine::{Engine, Options, Outcome},
@@ -46,7 +46,7 @@ struct Lanes {
     large: Queue<Record, Ticket>,
     engine: Engine,
     spare: Engine,
-    books: Arc<Books>,
+    state: Arc<ServerState>,
 }
 
 /// Takes requests, and stops its threads when dropped.
@@ -57,20 +57,25 @@ pub(super) struct Pipeline {
 
 impl Pipeline {
     /// `engine` was started with `options`. `capacity` is that of the queue of large requests.
-    pub fn start(engine: Engine, options: Options, books: Arc<Books>, capacity: usize) -> Result<Self, ServiceError> {
+    pub fn start(
+        engine: Engine,
+        options: Options,
+        state: Arc<ServerState>,
+        capacity: usize,
+    ) -> Result<Self, ServiceError> {
         let spare = match engine.install(rayon::current_num_threads) {
             1 => engine.clone(),
             threads => Engine::new(Options { threads: NonZeroUsize::new(threads.div_ceil(4)), ..options })?,
         };
         let (small, large) = (Queue::new(capacity.div_ceil(8)), Queue::new(capacity));
-        let lanes = Arc::new(Lanes { small, large, engine, spare, books: books.clone() });
-        let (process, (to_books, verified)) = (books.process.clone(), bounded(2));
+        let lanes = Arc::new(Lanes { small, large, engine, spare, state: state.clone() });
+        let (process, (to_ledger, verified)) = (state.process.clone(), bounded(2));
         let lane = |name, large| {
-            let (lanes, to_books) = (lanes.clone(), to_books.clone());
-            process.spawn(name, move || lanes.work(large, &to_books))
+            let (lanes, to_ledger) = (lanes.clone(), to_ledger.clone());
+            process.spawn(name, move || lanes.work(large, &to_ledger))
         };
         let mut threads = vec![lane("small-lane", false), lane("large-lane", true)];
-        threads.push(process.spawn("books", move || keep(&books, &verified)));
+        threads.push(process.spawn("state", move || keep(&state, &verified)));
         Ok(Self { lanes, threads })
     }
 
@@ -97,8 +102,8 @@ impl Drop for Pipeline {
 }
 
 impl Lanes {
-    fn work(&self, large: bool, to_books: &Sender<Vec<Ticket>>) {
-        let (queue, metrics) = (if large { &self.large } else { &self.small }, &self.books.process.metrics);
+    fn work(&self, large: bool, to_ledger: &Sender<Vec<Ticket>>) {
+        let (queue, metrics) = (if large { &self.large } else { &self.small }, &self.state.process.metrics);
         let (mut jobs, mut pace) = (Vec::new(), Pace::new());
         while queue.refill(&mut jobs) {
             jobs.retain(|job| !job.ticket.reply.is_closed());
@@ -108,24 +113,25 @@ impl Lanes {
             for since in jobs.iter_mut().filter_map(|job| job.waiting_since.take()) {
                 metrics.queue_wait.observe(since.elapsed().as_secs_f64());
             }
-            let sets = self.books.sets.borrow().clone();
+            let sets = self.state.sets.borrow().clone();
             let limit = pace.limit(&self.engine, &sets);
             let (batch, shares) = queue::cut(&mut jobs, if large { limit } else { limit.min(SMALL_BATCH) });
             let engine = if large || self.large.depth() == 0 { &self.engine } else { &self.spare };
             let purposes = jobs.iter().zip(&shares).flat_map(|(job, &share)| iter::repeat_n(job.ticket.purpose, share));
             let is_vote: Vec<_> = purposes.map(|purpose| purpose == Purpose::Aggregate).collect();
-            let outcomes = if is_vote.contains(&true) {
-                self.books
-                    .spare_repeats(engine, &sets, &batch, &is_vote, |new| pace.verify(engine, &sets, new, metrics))
-            } else {
-                pace.verify(engine, &sets, &batch, metrics)
-            };
-            let mut outcomes = outcomes.into_iter();
+            let votes: Vec<_> = batch.iter().zip(&is_vote).filter(|it| *it.1).map(|it| it.0).collect();
+            let held = if votes.is_empty() { Vec::new() } else { self.state.held_votes(engine, &sets, &votes) };
+            let mut held = held.into_iter();
+            let held: Vec<_> = is_vote.iter().map(|is_vote| is_vote.then(|| held.next()?).flatten()).collect();
+            let new: Vec<_> = batch.iter().zip(&held).filter(|it| it.1.is_none()).map(|it| it.0).collect();
+            let mut verified = pace.verify(engine, &sets, &new, metrics).into_iter();
+            let mut outcomes =
+                held.into_iter().filter_map(|held| held.map(Outcome::Authentic).or_else(|| verified.next()));
             for (job, share) in jobs.iter_mut().zip(shares) {
                 job.ticket.outcomes.extend(outcomes.by_ref().take(share));
             }
             let done: Vec<_> = jobs.extract_if(.., |job| job.inputs.len() == 0).map(|job| job.ticket).collect();
-            if !done.is_empty() && to_books.send(done).is_err() {
+            if !done.is_empty() && to_ledger.send(done).is_err() {
                 return;
             }
         }
@@ -133,32 +139,32 @@ impl Lanes {
 }
 
 /// Answers verified requests. All that are waiting share one sync, and each is applied whole and in its own order.
-fn keep(books: &Books, verified: &Receiver<Vec<Ticket>>) {
+fn keep(state: &ServerState, verified: &Receiver<Vec<Ticket>>) {
     while let Ok(mut tickets) = verified.recv() {
         tickets.extend(verified.try_iter().take(2).flatten());
         let (certificates, votes) = tickets.into_iter().partition(|ticket| ticket.purpose == Purpose::Judge);
-        if let Err(error) = judge(books, certificates).and_then(|()| aggregate(books, votes)) {
-            return books.process.fail(error.into());
+        if let Err(error) = judge(state, certificates).and_then(|()| aggregate(state, votes)) {
+            return state.process.fail(error.into());
         }
     }
 }
 
-fn judge(books: &Books, tickets: Vec<Ticket>) -> Result<(), LedgerError> {
+fn judge(state: &ServerState, tickets: Vec<Ticket>) -> Result<(), LedgerError> {
     let authentic = tickets.iter().flat_map(|ticket| &ticket.outcomes).filter_map(Outcome::authentic);
-    let mut answers = books.apply(authentic)?.into_iter();
+    let mut answers = state.apply(authentic)?.into_iter();
     for Ticket { outcomes, reply, .. } in tickets {
         let mut body = Vec::with_capacity(outcomes.len() * 256);
-        books.report(&outcomes, &mut answers, |report| push_line(&mut body, &report.line));
+        state.report(&outcomes, &mut answers, |report| push_line(&mut body, &report.line));
         let _ = reply.send(body);
     }
     Ok(())
 }
 
-fn aggregate(books: &Books, tickets: Vec<Ticket>) -> Result<(), LedgerError> {
+fn aggregate(state: &ServerState, tickets: Vec<Ticket>) -> Result<(), LedgerError> {
     if tickets.is_empty() {
         return Ok(());
     }
-    let answers = books.count(&tickets.iter().map(|ticket| &ticket.outcomes[..]).collect::<Vec<_>>())?;
+    let answers = state.count(&tickets.iter().map(|ticket| &ticket.outcomes[..]).collect::<Vec<_>>())?;
     for (ticket, lines) in tickets.into_iter().zip(answers) {
         let mut body = Vec::new();
         lines.iter().for_each(|line| push_line(&mut body, line));

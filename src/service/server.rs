@@ -7,11 +7,11 @@ use std::{
 
 use super::{
     Keeping, Listener, ServiceError, blocking,
-    books::Books,
     http::{self, Loaded},
     nats,
     pipeline::Pipeline,
     process::Process,
+    state::ServerState,
 };
 use crate::{
     engine::{Engine, Options},
@@ -39,20 +39,17 @@ pub async fn serve(listener: Listener, server: Server, stop: impl Future<Output 
     let Server { validators, engine: options, keeping, queue, cluster } = server;
     let engine = Engine::new(options)?;
     let (process, loaded) = (Process::new(&engine), Arc::new(OnceLock::new()));
-    if keeping == Keeping::Memory && cluster.is_none() {
-        tracing::warn!("the ledger is in memory and ends with this process; --state keeps it");
-    }
     let work = async {
-        let books = blocking({
+        let state = blocking({
             let (process, engine) = (process.clone(), engine.clone());
-            move || Books::open(process, read_sets(&validators, engine.set_loader())?, &keeping)
+            move || ServerState::open(process, read_sets(&validators, engine.set_loader())?, &keeping)
         });
-        let books = Arc::new(books.await?);
-        let start = || Pipeline::start(engine.clone(), options, books.clone(), queue);
+        let state = Arc::new(state.await?);
+        let start = || Pipeline::start(engine.clone(), options, state.clone(), queue);
         let pipeline = cluster.is_none().then(start).transpose()?;
-        loaded.get_or_init(|| Loaded::new(engine.clone(), books.clone(), pipeline));
+        loaded.get_or_init(|| Loaded::new(engine.clone(), state.clone(), pipeline));
         match cluster {
-            Some(role) => nats::keep_ledger(role, engine.clone(), books).await,
+            Some(role) => nats::keep_ledger(role, engine.clone(), state).await,
             None => {
                 process.set_ready();
                 Ok(())

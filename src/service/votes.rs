@@ -1,27 +1,26 @@
-//! Verifies the votes that are new, counts them, and hands a statement's certificate to the ledger when it is strong.
-
-use std::sync::Arc;
+//! Counts votes, and hands a statement's certificate to the ledger when they make it strong.
 
 use hashbrown::HashMap;
 use rayon::prelude::*;
 use serde::Serialize;
 
-use super::{books::Books, lock, logs::throttled};
+use super::{lock, logs::throttled, state::ServerState};
 use crate::{
     bls::Sets,
     engine::{Engine, Outcome, Verified},
     formats::Record,
     ledger::LedgerError,
-    protocol::{Certificate, Digest, Input, Line, Membership, Reason, Ruling, Tally, Verdict},
-    validator::Receipt,
+    protocol::{Certificate, Digest, Input, Line, Reason, Tally, Verdict},
+    validator::{Aggregator, Equivocation, Receipt},
 };
 
 /// What became of one vote or partial aggregate.
 #[derive(Serialize)]
 pub(super) struct VoteLine {
+    accepted: bool,
+    receipt: &'static str,
     #[serde(flatten)]
     line: Line,
-    receipt: &'static str,
     #[serde(skip_serializing_if = "Option::is_none")]
     best: Option<Best>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -38,6 +37,7 @@ struct Best {
     reason: Option<Reason>,
 }
 
+/// An [`Equivocation`] as a client may see it.
 #[derive(Serialize)]
 struct Proof {
     validators: Vec<usize>,
@@ -45,101 +45,114 @@ struct Proof {
     second: Certificate,
 }
 
-impl Books {
-    /// The outcomes of a batch, of which `verify` gets all but the votes that the aggregator holds.
-    pub fn spare_repeats(
-        &self,
-        engine: &Engine,
-        sets: &Sets,
-        batch: &[Record],
-        is_vote: &[bool],
-        verify: impl FnOnce(&[&Record]) -> Vec<Outcome>,
-    ) -> Vec<Outcome> {
-        let vote = |(record, is_vote): (&Record, &bool)| is_vote.then(|| record.parse().ok()).flatten();
-        let votes: Vec<_> = engine.install(|| batch.par_iter().zip(is_vote).with_min_len(64).map(vote).collect());
-        let aggregator = lock(&self.aggregator);
-        let held: Vec<_> =
-            votes.into_iter().map(|vote| vote.filter(|vote| aggregator.holds(sets, vote).is_some())).collect();
-        drop(aggregator);
+/// What the votes of one batch did to the aggregator.
+#[derive(Default)]
+struct Counted {
+    /// A receipt for each authentic vote, in order.
+    receipts: Vec<Receipt>,
+    /// The best certificate of each statement that was voted on.
+    best: HashMap<Digest, Best>,
+    /// The certificates that have become strong, in the order of their statements' first votes.
+    strong: Vec<Verified>,
+}
 
-        let new = batch.iter().zip(&held).filter(|(_, held)| held.is_none());
-        let mut verified = verify(&new.map(|(record, _)| record).collect::<Vec<_>>()).into_iter();
-        let outcome = |held: Option<Certificate>| match held {
-            None => verified.next().expect("the engine gives an outcome for each input"),
-            Some(vote) => {
-                let set = sets.get(vote.epoch).expect("a held vote has its set").membership();
-                Verified::vouched_for(set, vote).map_or_else(Outcome::Refused, Outcome::Authentic)
-            }
+impl ServerState {
+    /// For each record, the vote that it repeats if the aggregator holds one. Such a vote need not be verified again.
+    pub fn held_votes(&self, engine: &Engine, sets: &Sets, records: &[&Record]) -> Vec<Option<Verified>> {
+        let parse = || records.par_iter().with_min_len(64).map(|record| record.parse().ok()).collect();
+        let votes: Vec<Option<Certificate>> = engine.install(parse);
+        let aggregator = lock(&self.aggregator);
+        let if_held = |vote: Certificate| {
+            aggregator.holds(sets, &vote)?;
+            Verified::vouched_for(sets.get(vote.epoch)?.membership(), vote).ok()
         };
-        held.into_iter().map(outcome).collect()
+        votes.into_iter().map(|vote| vote.and_then(if_held)).collect()
     }
 
     /// Counts the votes of several requests, and gives the lines of each.
     pub fn count(&self, requests: &[&[Outcome]]) -> Result<Vec<Vec<VoteLine>>, LedgerError> {
-        let (mut aggregator, metrics) = (lock(&self.aggregator), &self.process.metrics);
-        // Each statement in order of arrival, with whether it was strong before.
-        let (mut touched, mut best): (Vec<(Digest, &Arc<Membership>, bool)>, _) = (Vec::new(), HashMap::new());
-        for vote in requests.iter().copied().flatten().filter_map(Outcome::authentic) {
-            best.entry(*vote.id()).or_insert_with(|| {
-                let ruling = aggregator.tally(vote.id()).map(|tally| vote.membership().judge(tally));
-                touched.push((*vote.id(), vote.membership(), ruling == Some(Ruling::Certified)));
-                None
-            });
-        }
-        let (sets, mut pushed_out) = (self.sets.borrow().clone(), Vec::new());
-        // Adding a vote that was not verified again would decode its signature, only to find that it is held.
-        let mut receive = |vote: &Verified| match aggregator.holds(&sets, &vote.certificate()) {
-            Some(statement) if statement == *vote.id() => Receipt::Repeat { statement },
-            _ => aggregator.add(vote),
-        };
-        let mut add = |(outcome, seq): (&Outcome, u64)| {
-            let (mut line, mut proofs) = (outcome.line(seq), Vec::new());
-            let receipt = match outcome.authentic().map(&mut receive) {
-                Some(Receipt::Counted { equivocations, displaced, .. }) => {
-                    pushed_out.extend(displaced);
-                    for found in equivocations {
-                        metrics.equivocations.inc();
-                        throttled!(validator = found.validators.first(), "an observer signed rival statements");
-                        proofs.push(Proof { validators: found.validators, first: found.first, second: found.second });
-                    }
-                    "counted"
-                }
-                Some(Receipt::Repeat { .. }) => "repeat",
-                Some(Receipt::Refused(refusal)) => {
-                    line = refusal.line(seq);
-                    "refused"
-                }
-                None => "refused",
-            };
-            metrics.vote(&line);
-            VoteLine { line, receipt, best: None, equivocations: proofs }
-        };
-        let mut lines: Vec<Vec<_>> =
-            requests.iter().map(|votes| votes.iter().zip(0..).map(&mut add).collect()).collect();
-
-        // Those that the memory limit pushed out before the end of this batch would otherwise miss the ledger.
-        let sets: HashMap<_, _> = touched.iter().map(|&(_, set, _)| (set.digest(), set)).collect();
-        let rescue = |certificate: Certificate| {
-            let signed = |set: &&&Arc<Membership>| best.contains_key(&certificate.statement.id(set.digest()));
-            Verified::vouched_for(sets.values().find(signed)?, certificate).ok()
-        };
-        let mut strong: Vec<_> = pushed_out.into_iter().filter_map(rescue).collect();
-        for &(id, set, was_strong) in &touched {
-            let Some(tally) = aggregator.tally(&id) else { continue };
-            let ruling = set.judge(tally);
-            best.insert(id, Some(Best { tally, verdict: ruling.verdict(), reason: ruling.reason() }));
-            if ruling == Ruling::Certified && !was_strong && self.ledger.is_some() {
-                strong.extend(aggregator.best(&id));
-            }
-        }
-        metrics.open_statements.set(aggregator.usage().statements as i64);
-        drop(aggregator);
+        let votes: Vec<_> = requests.iter().copied().flatten().filter_map(Outcome::authentic).collect();
+        let Counted { receipts, best, strong } = self.add_votes(&votes);
         if !strong.is_empty() {
             self.apply(&strong)?;
         }
-        for vote in lines.iter_mut().flatten().filter(|vote| vote.receipt != "refused") {
-            vote.best = vote.line.statement.and_then(|id| *best.get(&id)?);
+        let mut receipts = receipts.into_iter();
+        let mut answers = Vec::with_capacity(requests.len());
+        for outcomes in requests {
+            let mut lines = Vec::with_capacity(outcomes.len());
+            for (outcome, seq) in outcomes.iter().zip(0..) {
+                let receipt = outcome.authentic().and_then(|_| receipts.next());
+                lines.push(self.answer(outcome.line(seq), receipt, &best));
+            }
+            answers.push(lines);
         }
-        Ok(lines)
+        Ok(answers)
+    }
+
+    fn add_votes(&self, votes: &[&Verified]) -> Counted {
+        let mut aggregator = lock(&self.aggregator);
+        let mut counted = Counted::default();
+        for vote in votes {
+            if let Receipt::Counted { displaced, .. } = counted.receipts.push_mut(aggregator.add(vote)) {
+                // The memory limit may push a statement out in the very batch that made it strong.
+                counted.strong.append(displaced);
+            }
+        }
+        for vote in votes {
+            if !counted.best.contains_key(vote.id()) {
+                self.review_statement(&mut aggregator, vote, &mut counted);
+            }
+        }
+        self.process.metrics.open_statements.set(aggregator.usage().statements as i64);
+        counted
+    }
+
+    /// Notes how far the statement of `vote` has come.
+    fn review_statement(&self, aggregator: &mut Aggregator, vote: &Verified, counted: &mut Counted) {
+        let Some(tally) = aggregator.tally(vote.id()) else { return };
+        let ruling = vote.membership().judge(tally);
+        counted.best.insert(*vote.id(), Best { tally, verdict: ruling.verdict(), reason: ruling.reason() });
+        if let Some(certificate) = aggregator.take_new_quorum(vote.id()) {
+            // Counted as if it had been posted, so that a relayed quorum raises the same alert.
+            self.process.metrics.certificate(&certificate.line(0));
+            if certificate.is_strong() {
+                counted.strong.push(certificate);
+            }
+        }
+    }
+
+    /// The answer to a vote, from its verdict line and, if it is authentic, its receipt.
+    fn answer(&self, line: Line, receipt: Option<Receipt>, best: &HashMap<Digest, Best>) -> VoteLine {
+        let answer = match receipt {
+            None => VoteLine::refused(line),
+            Some(Receipt::Refused(refusal)) => VoteLine::refused(refusal.line(line.seq)),
+            Some(Receipt::Repeat { statement }) => VoteLine::accepted(line, "repeat", best.get(&statement)),
+            Some(Receipt::Counted { statement, equivocations, .. }) => VoteLine {
+                equivocations: equivocations.into_iter().map(|found| self.report_equivocation(found)).collect(),
+                ..VoteLine::accepted(line, "counted", best.get(&statement))
+            },
+        };
+        self.process.metrics.vote(answer.receipt);
+        answer
+    }
+
+    fn report_equivocation(&self, found: Equivocation) -> Proof {
+        self.process.metrics.equivocations.inc();
+        throttled!(validator = found.validators.first(), "an observer signed rival statements");
+        let mut aggregator = lock(&self.aggregator);
+        let Equivocation { validators, first, second, .. } = found.for_publication(|id| aggregator.is_strong(id));
+        Proof { validators, first, second }
+    }
+}
+
+impl VoteLine {
+    fn refused(line: Line) -> Self {
+        Self { accepted: false, receipt: "refused", line, best: None, equivocations: Vec::new() }
+    }
+
+    fn accepted(mut line: Line, receipt: &'static str, best: Option<&Best>) -> Self {
+        // The engine's words say that one vote is short of a quorum, which reads as a fault.
+        line.detail = line.detail.map(|_| "the vote is accepted; `best` tells how far its statement has come".into());
+        Self { accepted: true, receipt, line, best: best.copied(), equivocations: Vec::new() }
     }
 }

@@ -8,7 +8,7 @@ use crate::{
     signers::{ALL, Group, lines, with},
 };
 
-pub const SERVE: &str = "serve --validators set-0.json --threads 2";
+pub const SERVE: &str = "serve --validators set-0.json --threads 2 --state state";
 
 #[test]
 fn a_body_in_any_form_gets_the_lines_of_the_command() {
@@ -19,8 +19,10 @@ fn a_body_in_any_form_gets_the_lines_of_the_command() {
     let saved = format!("\u{feff}{:#}", json!([task[2], task[1], task[0], with(&task[0], "/view", json!(1))]));
     for mode in ["", "--stateless"] {
         let expected = scratch.run(&format!("verify --json --validators set-0.json {mode} all.jsonl")).exits(1);
-        for body in [scratch.read("all.jsonl"), scratch.read("all.bin"), saved.replace('\n', "\r\n").into()] {
-            let server = Daemon::ready(&scratch, &format!("{SERVE} {mode}"));
+        let bodies = [scratch.read("all.jsonl"), scratch.read("all.bin"), saved.replace('\n', "\r\n").into()];
+        for (number, body) in bodies.into_iter().enumerate() {
+            let keeping = if mode.is_empty() { format!("--state state-{number}") } else { mode.into() };
+            let server = Daemon::ready(&scratch, &format!("serve --validators set-0.json {keeping}"));
             assert_eq!(server.post("/v1/verify", body).is(200).body, expected.stdout);
         }
     }
@@ -48,7 +50,7 @@ fn an_unreadable_body_changes_nothing() {
 fn a_verdict_outlives_a_kill_and_a_conflict_has_evidence() {
     let scratch = Scratch::new();
     let (group, name, path) = (Group::first(&scratch), "a/b <i>\u{1b}é?", "a%2Fb%20%3Ci%3E%1B%C3%A9%3F");
-    let mut server = Daemon::ready(&scratch, &format!("{SERVE} --state state"));
+    let mut server = Daemon::ready(&scratch, SERVE);
     assert_eq!(server.get(&format!("/v1/tasks/{path}")).json()["status"], "unknown");
     assert_eq!(server.post("/v1/verify", lines(&group.task(name, 1, &ALL))).run().verdicts(), ["final"; 3]);
     server.kill();
@@ -144,6 +146,7 @@ fn flags_come_from_the_environment_and_a_refused_set_stops_the_server() {
         with(&Group::first(&scratch).json(), "/validators/1/pop", json!("00".repeat(96))).to_string(),
     );
     let mut command = scratch.command("serve");
+    command.env("QUORATE_STATELESS", "true");
     command.env("QUORATE_VALIDATORS", "bad.json").env("QUORATE_LISTEN", "localhost:0");
     Run::of(&mut command, b"").fails_with("validator 1");
 }

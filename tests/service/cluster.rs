@@ -179,7 +179,7 @@ fn a_worker_takes_a_set_without_proofs_only_from_its_own_files() {
     let scratch = Scratch::new();
     scratch.run("generate --to . --validators 4 --certificates 3 --binary").exits(0);
     let nats = Nats::start(&scratch, "");
-    let _ledger = Daemon::ready(&scratch, &format!("serve --validators set-0.bin {}", nats.member()));
+    let _ledger = Daemon::ready(&scratch, &format!("serve --validators set-0.bin --state state {}", nats.member()));
     scratch.run(&format!("worker {}", nats.member())).fails_with("give it compiled, with --validators");
     let _worker = Daemon::ready(&scratch, &format!("worker --validators set-0.bin {}", nats.member()));
     scratch.run(&format!("submit {} certificates.bin", nats.client())).exits(0);
@@ -205,7 +205,7 @@ fn the_shipped_configuration_works_with_passwords_and_tls() {
     let tls = "--nats-ca ca.pem --nats-cert nats.pem --nats-cert-key nats.key";
     let login = |user: &str| format!("--nats tls://{user}@{} {tls}", nats.0.address);
     let member = format!("{} --cluster-key cluster.key", login("cluster:one%401"));
-    let mut ledger = Daemon::ready(&scratch, &format!("serve --validators set-0.json {member}"));
+    let mut ledger = Daemon::ready(&scratch, &format!("serve --validators set-0.json --state state {member}"));
     let _worker = Daemon::ready(&scratch, &format!("worker {member}"));
     let key = ledger.await_log("\"key\":\"")[..56].to_owned();
     scratch.pipe(&format!("submit --public-key {key} {} -", login("client:two")), &task).exits(0);

@@ -6,6 +6,7 @@ import subprocess
 import sys
 from http.client import HTTPConnection
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from jsonschema import Draft202012Validator
@@ -79,6 +80,8 @@ def check(address: str) -> None:
     lines = ask("post", "/v1/verify", 200, certificates + b"{}\n")
     task = next(line["task"] for line in lines if line.get("kind") == "result")
     state = ask("get", "/v1/tasks/{id}", 200, id=task)[0]
+    assert ask("post", "/v1/tasks/{id}", 200, b"output", id="no-such-task")[0]["output_matches"] is False
+    ask("get", "/v1/tasks/{id}", 409, query="?output=wrong", id=task)
     awaited = client("await", task)
     assert (awaited.returncode, json.loads(awaited.stdout)) == ({"final": 0, "conflict": 3}[state["status"]], state)
     votes = ask("post", "/v1/votes", 200, certificates)
@@ -92,8 +95,8 @@ def check(address: str) -> None:
     assert not unused, unused
 
 
-def main(binary: str) -> None:
-    command = [binary, "serve", "--validators", str(CASE / "set-0.json"), "--listen", "127.0.0.1:0"]
+def main(binary: str, state: str) -> None:
+    command = [binary, "serve", "--validators", str(CASE / "set-0.json"), "--state", state, "--listen", "127.0.0.1:0"]
     with subprocess.Popen(command, env=os.environ | {"QUORATE_TOKEN": TOKEN}, stderr=subprocess.PIPE) as server:
         try:
             events = map(json.loads, server.stderr or [])
@@ -104,4 +107,5 @@ def main(binary: str) -> None:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    with TemporaryDirectory() as directory:
+        main(sys.argv[1], directory)

@@ -54,7 +54,7 @@ fn credentials_files_admit_the_users_of_an_operators_account() {
 
     let mut nats = Nats::start(&scratch, "-c nats.conf");
     let member = format!("{} --nats-creds member.creds", nats.member());
-    let ledger = Daemon::ready(&scratch, &format!("serve --validators set-0.json {member}"));
+    let ledger = Daemon::ready(&scratch, &format!("serve --validators set-0.json --state state {member}"));
     let _worker = Daemon::ready(&scratch, &format!("worker {member}"));
     let address = nats.client();
     let submit = |flags| scratch.pipe(&format!("submit --json {address} {flags} -"), &task);

@@ -65,6 +65,10 @@ fn conformance(scratch: &Scratch, nats: Option<&Nats>) {
         for (mode, tag) in [("", "ledger"), ("--stateless", "stateless")] {
             let (flags, prefix) = (format!("{sets} {mode}"), format!("{tag}-{number}"));
             let expected = scratch.run(&format!("verify --json {flags} case-{number}/certificates.jsonl"));
+            // Another protocol's sets get no ledger.
+            let keeps_ledger = mode.is_empty() && !expected.stdout.contains("\"kind\":\"foreign\"");
+            let keeping = if keeps_ledger { format!("--state {prefix}") } else { "--stateless".into() };
+            let flags = format!("{sets} {keeping}");
             if expected.status == 2 {
                 let cluster = nats.map_or(String::new(), Nats::member);
                 scratch.run(&format!("serve --listen 127.0.0.1:0 {flags} {cluster}")).fails_with("error: ");
@@ -156,7 +160,7 @@ fn old_epochs_among_current(scratch: &Scratch, nats: Option<&Nats>) {
     let sets: String = (0..101).map(|epoch| format!(" --validators set-{epoch}.json")).collect();
     let expected = scratch.pipe(&format!("verify --json {sets} -"), &mixed).exits(1);
     assert!(expected.verdicts().iter().filter(|verdict| *verdict == "final").count() > 600);
-    let entrance = Entrance::open(scratch, &sets, nats.map(|nats| (nats, "epochs")));
+    let entrance = Entrance::open(scratch, &format!("{sets} --state state"), nats.map(|nats| (nats, "epochs")));
     assert_eq!(essence(&entrance.send(mixed)), essence(&expected));
 }
 

@@ -24,7 +24,7 @@ fn another_address_needs_a_token() {
     let ask = |target, token: &str| {
         server.connect().ask(target, &format!("Host: quorate.internal\r\nAuthorization: bearer {token}\r\n"), "{}")
     };
-    for target in ["POST /v1/verify", "POST /v1/votes", "GET /v1/feed", "GET /v1/tasks/T", "GET /metrics"] {
+    for target in ["POST /v1/verify", "POST /v1/votes", "GET /v1/feed", "POST /v1/tasks/T", "GET /metrics"] {
         server.connect().ask(target, LOCAL, "{}").is(401);
         ask(target, &token[1..]).is(401);
         ask(target, token).is(200);
@@ -99,7 +99,7 @@ fn it_is_ready_only_between_loading_and_draining() {
     let scratch = Scratch::new();
     let group = Group::first(&scratch);
     assert!(Command::new("mkfifo").arg(scratch.path("slow.json")).status().unwrap().success());
-    let mut server = Daemon::listening(&scratch, "serve --validators slow.json");
+    let mut server = Daemon::listening(&scratch, "serve --state state --validators slow.json");
     server.get("/healthz").is(200);
     server.get("/readyz").refuses(503, "loading");
     server.post("/v1/verify", "{}").refuses(503, "loading");

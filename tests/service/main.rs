@@ -7,6 +7,7 @@ mod api;
 mod cluster;
 #[path = "../common/mod.rs"]
 mod common;
+mod defaults;
 mod deployment;
 mod entrances;
 mod guards;

@@ -21,6 +21,10 @@ impl Group {
     /// Every epoch has the same four keys, turned by one place.
     pub fn new(epoch: u64, weights: [u64; 4]) -> Self {
         let secrets = Vec::from(ALL.map(|seat| SecretKey::from_seed(&[((seat + epoch) % 4) as u8; 32])));
+        Self::of(secrets, epoch, weights)
+    }
+
+    pub fn of(secrets: Vec<SecretKey>, epoch: u64, weights: [u64; 4]) -> Self {
         let validator = |(secret, weight): (&SecretKey, u64)| {
             let pop = Some(secret.prove_possession().to_bytes());
             Validator { pubkey: secret.public_key().to_bytes(), pop, weight, name: None }
@@ -53,10 +57,14 @@ impl Group {
 
     /// A task's commit, lock and result.
     pub fn task(&self, task: &str, index: u64, observers: &[u64]) -> [Value; 3] {
+        self.task_with_output(task, index, b"output", observers)
+    }
+
+    pub fn task_with_output(&self, task: &str, index: u64, output: &[u8], observers: &[u64]) -> [Value; 3] {
         let (view, index, task, plan) = (View(0), Index(index), Text::new(task).unwrap(), Digest([7; 32]));
         let commit = Commit { view, index, task: task.clone(), plan, assignee: Text::new("R0").unwrap() };
         let commitment = commit.commitment(&self.digest);
-        let witness = Witness::of_output(&commitment, b"output");
+        let witness = Witness::of_output(&commitment, output);
         let (commit_epoch, digest) = (self.draft.epoch, witness.digest());
         let result = Statement::Result(Attestation { commit_epoch, index, task, plan, commitment, digest });
         [

@@ -74,7 +74,7 @@ fn one_thread_uses_one_core() {
     let body = generate(&scratch, "--validators 1024 --certificates 2000");
     let nats = Nats::start(&scratch, "");
     let server = Daemon::ready(&scratch, "serve --validators set-0.json --stateless --threads 1");
-    let _ledger = Daemon::ready(&scratch, &format!("serve --validators set-0.json {}", nats.member()));
+    let _ledger = Daemon::ready(&scratch, &format!("serve --validators set-0.json --state state {}", nats.member()));
     let worker = Daemon::ready(&scratch, &format!("worker --threads 1 {}", nats.member()));
     let at_most_one_core = |daemon: &Daemon, work: &dyn Fn()| {
         let (start, before) = (Instant::now(), daemon.cpu());

@@ -13,24 +13,24 @@ use axum::{
     routing::{get, post},
 };
 use bytes::Bytes;
+use hyper::body::Body;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use tokio::sync::Semaphore;
 
-use super::{Route, Site, body::Memory, problem::Problem};
+use super::{Route, Site, body::Memory, problem::Problem, query};
 use crate::{
     engine::Engine,
     formats::{Reader, Record, Source, parse_set},
-    ledger::{Change, Ledger, LedgerError, Subject},
+    ledger::{Change, Ledger, LedgerError, Subject, TaskState, TaskStatus},
     protocol::{
-        Digest, Epoch, Index, Membership, Position, Text,
+        Certificate, Digest, Epoch, Index, Membership, Position, Text,
         limits::{MAX_FEED_PAGE, MAX_FEED_WAIT, MAX_POSTED_SET_BYTES, MAX_REQUEST_BYTES, MAX_REQUEST_CERTIFICATES},
     },
     service::{
-        blocking,
-        books::Books,
-        lock,
+        blocking, lock,
         pipeline::{Pipeline, Purpose},
+        state::ServerState,
     },
 };
 
@@ -45,35 +45,35 @@ const CERTIFICATE_BYTES: usize = 1536;
 /// A server that has loaded its sets and its ledger.
 pub(in crate::service) struct Loaded {
     engine: Engine,
-    books: Arc<Books>,
+    state: Arc<ServerState>,
     /// `None` in a cluster's ledger.
     pub(super) pipeline: Option<Pipeline>,
     memory: Memory,
-    /// Bounds the threads that wait for the books, even for clients that have hung up.
-    clerks: Arc<Semaphore>,
+    /// Bounds the threads that wait for a lock, even for clients that have hung up.
+    blocked_threads: Arc<Semaphore>,
 }
 
 impl Loaded {
-    pub fn new(engine: Engine, books: Arc<Books>, pipeline: Option<Pipeline>) -> Self {
-        Self { engine, books, pipeline, memory: Memory::new(), clerks: Arc::new(Semaphore::new(4)) }
+    pub fn new(engine: Engine, state: Arc<ServerState>, pipeline: Option<Pipeline>) -> Self {
+        Self { engine, state, pipeline, memory: Memory::new(), blocked_threads: Arc::new(Semaphore::new(4)) }
     }
 
-    async fn with_books<T: Send + 'static>(&self, work: impl FnOnce(&Books) -> T + Send + 'static) -> T {
-        let (clerk, books) = (self.clerks.clone().acquire_owned().await, self.books.clone());
-        blocking(move || (work(&books), clerk).0).await
+    async fn with_state<T: Send + 'static>(&self, work: impl FnOnce(&ServerState) -> T + Send + 'static) -> T {
+        let (permit, state) = (self.blocked_threads.clone().acquire_owned().await, self.state.clone());
+        blocking(move || (work(&state), permit).0).await
     }
 
     async fn with_ledger<T: Send + 'static>(
         &self,
-        work: impl FnOnce(&Books, &mut Ledger) -> Result<T, LedgerError> + Send + 'static,
+        work: impl FnOnce(&ServerState, &mut Ledger) -> Result<T, LedgerError> + Send + 'static,
     ) -> Result<T, Problem> {
-        let asked = self.with_books(|books| {
-            let ledger = books.ledger.as_ref().ok_or_else(|| Problem::unwanted("this server runs no ledger"))?;
-            work(books, &mut lock(ledger)).map_err(|error| match error {
+        let asked = self.with_state(|state| {
+            let ledger = state.ledger.as_ref().ok_or_else(|| Problem::unwanted("this server runs no ledger"))?;
+            work(state, &mut lock(ledger)).map_err(|error| match error {
                 LedgerError::CursorAhead { .. } => Problem::bad_request(error),
                 LedgerError::NotNamed { .. } | LedgerError::Foreign => Problem::unwanted(error),
                 error => {
-                    books.process.fail(error.into());
+                    state.process.fail(error.into());
                     Problem::FAILED
                 }
             })
@@ -101,14 +101,14 @@ type Here = State<Arc<Site>>;
 
 pub(super) fn routes() -> Vec<Route> {
     vec![
-        ("/v1/verify", post(|site, request| certificates(site, Purpose::Judge, request))),
-        ("/v1/votes", post(|site, request| certificates(site, Purpose::Aggregate, request))),
-        ("/v1/certificates/{statement}", get(best)),
-        ("/v1/tasks/{*id}", get(task)),
-        ("/v1/feed", get(feed)),
-        ("/v1/evidence", get(evidence)),
-        ("/v1/sets", post(add_set).get(sets)),
-        ("/openapi.json", get(([(header::CONTENT_TYPE, "application/json")], OPENAPI))),
+        Route::new("/v1/verify", post(|site, request| certificates(site, Purpose::Judge, request))),
+        Route::new("/v1/votes", post(|site, request| certificates(site, Purpose::Aggregate, request))),
+        Route::new("/v1/certificates/{statement}", get(best)),
+        Route::new("/v1/tasks/{*id}", get(task).post(task_with_output)).with_parameters(&["output"]),
+        Route::new("/v1/feed", get(feed)).with_parameters(&["after", "limit", "wait"]),
+        Route::new("/v1/evidence", get(evidence)).with_parameters(&["task", "epoch", "index"]),
+        Route::new("/v1/sets", post(add_set).get(sets)),
+        Route::new("/openapi.json", get(([(header::CONTENT_TYPE, "application/json")], OPENAPI))),
     ]
 }
 
@@ -139,14 +139,59 @@ fn split(body: Bytes) -> Result<Vec<Record>, Problem> {
 
 async fn best(State(site): Here, statement: Result<Path<Digest>, PathRejection>) -> Result<Response, Problem> {
     let Path(statement) = statement.map_err(Problem::bad_request)?;
-    let best = site.loaded()?.with_books(move |books| lock(&books.aggregator).best(&statement)).await;
-    let best = best.ok_or_else(|| Problem::not_found("no votes are held for this statement"))?;
-    Ok(Json(best.certificate()).into_response())
+    let certificate = site.loaded()?.with_state(move |state| {
+        let mut aggregator = lock(&state.aggregator);
+        match (aggregator.best(&statement), aggregator.tally(&statement)) {
+            (Some(best), _) if best.is_strong() => Ok(best.certificate()),
+            // With the witness, validators that never saw the output could sign as observers.
+            (Some(best), _) => Ok(Certificate { witness: None, ..best.certificate() }),
+            (None, Some(_)) => Err(Problem::not_found(
+                "votes are held for this statement, but their signers' keys cancel, so they make no certificate",
+            )),
+            (None, None) => Err(Problem::not_found("no votes are held for this statement")),
+        }
+    });
+    Ok(Json(certificate.await?).into_response())
 }
 
-async fn task(State(site): Here, id: Result<Path<Text>, PathRejection>) -> Result<Response, Problem> {
+type TaskId = Result<Path<Text>, PathRejection>;
+
+async fn task(State(site): Here, id: TaskId, request: Request) -> Result<Response, Problem> {
     let Path(id) = id.map_err(Problem::bad_request)?;
-    Ok(Json(site.loaded()?.with_ledger(move |_, ledger| ledger.task(&id)).await?).into_response())
+    if request.body().size_hint().exact() != Some(0) {
+        return Err(Problem::bad_request("the body of a GET is not read; to check an output, POST it to this path"));
+    }
+    let output = query::bytes(request.uri(), "output");
+    task_state(site.loaded()?, id, output.map(Bytes::from)).await
+}
+
+async fn task_with_output(State(site): Here, id: TaskId, request: Request) -> Result<Response, Problem> {
+    let Path(id) = id.map_err(Problem::bad_request)?;
+    let loaded = site.loaded()?;
+    let (output, share) = loaded.memory.read(request, MAX_REQUEST_BYTES).await?;
+    task_state(loaded, id, Some(share.carry(output.into()))).await
+}
+
+#[derive(Serialize)]
+struct TaskAnswer {
+    #[serde(flatten)]
+    state: TaskState,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    output_matches: Option<bool>,
+}
+
+/// A wrong output is refused, so that a client that reads only `status` cannot take it for the final one.
+async fn task_state(loaded: &Loaded, id: Text, output: Option<Bytes>) -> Result<Response, Problem> {
+    let state = loaded.with_ledger(move |_, ledger| ledger.task(&id)).await?;
+    let mut answer = TaskAnswer { state, output_matches: None };
+    if let Some(output) = output {
+        let state = answer.state.clone();
+        answer.output_matches = Some(blocking(move || state.is_final_output(&output)).await);
+    }
+    if answer.state.status == TaskStatus::Final && answer.output_matches == Some(false) {
+        return Err(Problem::OtherOutput);
+    }
+    Ok(Json(answer).into_response())
 }
 
 #[derive(Deserialize)]
@@ -167,7 +212,7 @@ struct Page {
 
 async fn feed(State(site): Here, query: Result<Query<FeedQuery>, QueryRejection>) -> Result<Response, Problem> {
     let (Query(FeedQuery { after, limit, wait }), loaded) = (query.map_err(Problem::bad_request)?, site.loaded()?);
-    let mut end = loaded.books.cursor.subscribe();
+    let mut end = loaded.state.cursor.subscribe();
     let news = site.process.draining.run_until_cancelled(end.wait_for(|end| *end != after));
     drop(tokio::time::timeout(Duration::from_secs(wait).min(MAX_FEED_WAIT), news).await);
     let limit = limit.map_or(MAX_FEED_PAGE, |limit| limit.get().min(MAX_FEED_PAGE));
@@ -205,14 +250,14 @@ fn describe(set: &Membership) -> serde_json::Value {
 }
 
 async fn sets(State(site): Here) -> Result<Response, Problem> {
-    let sets = site.loaded()?.books.sets.borrow().clone();
+    let sets = site.loaded()?.state.sets.borrow().clone();
     Ok(Json(json!({"sets": sets.iter().map(|set| describe(set.membership())).collect::<Vec<_>>()})).into_response())
 }
 
 async fn add_set(State(site): Here, request: Request) -> Result<Response, Problem> {
     let loaded = site.loaded()?;
     let (body, share) = loaded.memory.read(request, MAX_POSTED_SET_BYTES).await?;
-    let parsed = loaded.with_books(move |_| {
+    let parsed = loaded.with_state(move |_| {
         let draft = parse_set(&body).map_err(|error| Problem::bad_request(error.in_file("request body")))?;
         Ok((Membership::new(&draft).map_err(Problem::bad_request)?, draft, share))
     });
@@ -231,12 +276,13 @@ async fn add_set(State(site): Here, request: Request) -> Result<Response, Proble
         return Ok(answer.into_response());
     }
     let engine = loaded.engine.clone();
-    let latest = loaded.books.sets.borrow().iter().next_back().cloned();
-    let check = move |_: &Books| (engine.load_set_after(&draft, latest.as_ref()), share).0;
-    let checked = loaded.with_books(check).await.map_err(Problem::bad_request)?;
-    let _writing = loaded.books.writing.lock().await;
-    let add =
-        |books: &Books, ledger: &mut Ledger| ledger.add_named_set(checked).map(|()| books.share_sets(ledger.sets()));
+    let latest = loaded.state.sets.borrow().iter().next_back().cloned();
+    let check = move |_: &ServerState| (engine.load_set_after(&draft, latest.as_ref()), share).0;
+    let checked = loaded.with_state(check).await.map_err(Problem::bad_request)?;
+    let _writing = loaded.state.writing.lock().await;
+    let add = |state: &ServerState, ledger: &mut Ledger| {
+        ledger.add_named_set(checked).map(|()| state.share_sets(ledger.sets()))
+    };
     loaded.with_ledger(add).await?;
     tracing::info!(%epoch, %set, "set added");
     Ok((StatusCode::CREATED, answer).into_response())

@@ -28,6 +28,8 @@ pub(super) enum Problem {
     Slow,
     #[error("{cause}")]
     Unwanted { cause: String },
+    #[error("the task's result is NOT of this output; do not act on the output")]
+    OtherOutput,
     #[error("the body has more than {limit} {unit}; send it in several requests")]
     TooLarge { limit: usize, unit: &'static str },
     #[error("the body is encoded; send it without a `Content-Encoding`")]
@@ -62,7 +64,7 @@ impl Problem {
             Self::NotFound { .. } => StatusCode::NOT_FOUND,
             Self::Method => StatusCode::METHOD_NOT_ALLOWED,
             Self::Slow => StatusCode::REQUEST_TIMEOUT,
-            Self::Unwanted { .. } => StatusCode::CONFLICT,
+            Self::Unwanted { .. } | Self::OtherOutput => StatusCode::CONFLICT,
             Self::TooLarge { .. } => StatusCode::PAYLOAD_TOO_LARGE,
             Self::Encoded => StatusCode::UNSUPPORTED_MEDIA_TYPE,
             Self::Busy => StatusCode::TOO_MANY_REQUESTS,
@@ -77,7 +79,11 @@ impl IntoResponse for Problem {
         if status != StatusCode::NOT_FOUND {
             throttled!(status = status.as_u16(), error, "request refused");
         }
-        let mut response = (status, Json(json!({ "error": error }))).into_response();
+        let body = match self {
+            Self::OtherOutput => json!({ "error": error, "output_matches": false }),
+            _ => json!({ "error": error }),
+        };
+        let mut response = (status, Json(body)).into_response();
         let headers = response.headers_mut();
         match self {
             Self::Busy | Self::Unavailable { .. } => headers.insert(header::RETRY_AFTER, HeaderValue::from(1)),

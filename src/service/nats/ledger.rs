@@ -26,7 +26,7 @@ use crate::{
     engine::{Engine, Outcome},
     ledger::{Applied, Ledger},
     protocol::Digest,
-    service::{ServiceError, blocking, books::Books, error::Result, lock, logs::throttled, pace::Pace},
+    service::{ServiceError, blocking, error::Result, lock, logs::throttled, pace::Pace, state::ServerState},
 };
 
 /// A round ends once it has this many certificates.
@@ -64,23 +64,27 @@ impl Bookmark {
 struct Keeper {
     cluster: Arc<Cluster>,
     engine: Engine,
-    books: Arc<Books>,
+    state: Arc<ServerState>,
     announced: Mutex<Announced>,
 }
 
 /// Runs until an error, or until it is dropped.
-pub(in crate::service) async fn keep_ledger(role: ClusterLedger, engine: Engine, books: Arc<Books>) -> Result<()> {
+pub(in crate::service) async fn keep_ledger(
+    role: ClusterLedger,
+    engine: Engine,
+    state: Arc<ServerState>,
+) -> Result<()> {
     let ClusterLedger { member, replicas, new_streams } = role;
     let cluster = Arc::new(Cluster::found(&member, replicas).await?);
-    let own = books.sets.borrow().clone();
-    let announced = Mutex::new(Announced::new(&cluster, &engine, own, &books.process.metrics));
-    let keeper = Keeper { cluster, engine, books, announced };
+    let own = state.sets.borrow().clone();
+    let announced = Mutex::new(Announced::new(&cluster, &engine, own, &state.process.metrics));
+    let keeper = Keeper { cluster, engine, state, announced };
     let start = keeper.bookmark(new_streams).await?;
     keeper.share_sets().await?;
     tracing::info!(key = member.key.public(), submission = start.next(), "following the cluster");
-    keeper.books.process.set_ready();
+    keeper.state.process.set_ready();
     let announce = async {
-        let mut sets = keeper.books.sets.subscribe();
+        let mut sets = keeper.state.sets.subscribe();
         loop {
             let _ = tokio::time::timeout(POLL, sets.changed()).await;
             keeper.share_sets().await?;
@@ -91,8 +95,8 @@ pub(in crate::service) async fn keep_ledger(role: ClusterLedger, engine: Engine,
 
 impl Keeper {
     async fn with_ledger<T: Send + 'static>(&self, work: impl FnOnce(&mut Ledger) -> T + Send + 'static) -> Option<T> {
-        let books = self.books.clone();
-        blocking(move || books.ledger.as_ref().map(|ledger| work(&mut lock(ledger)))).await
+        let state = self.state.clone();
+        blocking(move || state.ledger.as_ref().map(|ledger| work(&mut lock(ledger)))).await
     }
 
     async fn bookmark(&self, new_streams: bool) -> Result<Bookmark> {
@@ -109,18 +113,18 @@ impl Keeper {
         let mut announced = self.announced.lock().await;
         let fresh = announced.catch_up().await?;
         let first = |sets: &Sets| sets.iter().next().map(|set| (set.membership().epoch(), *set.membership().digest()));
-        let own = first(&self.books.sets.borrow());
+        let own = first(&self.state.sets.borrow());
         if let Some((epoch, _)) = first(&announced.current).filter(|theirs| Some(*theirs) != own) {
             return Err(ServiceError::OtherStart { epoch });
         }
         if !fresh.is_empty() {
-            let (_writing, books) = (self.books.writing.lock().await, self.books.clone());
+            let (_writing, state) = (self.state.writing.lock().await, self.state.clone());
             let add = move |ledger: &mut Ledger| {
-                fresh.into_iter().try_for_each(|set| ledger.add_set(set)).map(|()| books.share_sets(ledger.sets()))
+                fresh.into_iter().try_for_each(|set| ledger.add_set(set)).map(|()| state.share_sets(ledger.sets()))
             };
             self.with_ledger(add).await.transpose()?;
         }
-        let own = self.books.sets.borrow().clone();
+        let own = self.state.sets.borrow().clone();
         for set in own.iter() {
             let membership = set.membership().clone();
             let used = announced.current.get(membership.epoch()).map(|used| used.membership().digest());
@@ -137,7 +141,7 @@ impl Keeper {
     }
 
     async fn follow(&self, start: Bookmark) -> Result<()> {
-        let metrics = &self.books.process.metrics;
+        let metrics = &self.state.process.metrics;
         let mut submissions = Tail::new(&self.cluster, Topic::Submitted, start.next());
         submissions.last = start.last;
         let mut verdicts = SealedTail::new(&self.cluster, Topic::Verdicts, start.verdict, metrics.bad_seals.clone());
@@ -217,10 +221,10 @@ impl Keeper {
             return throttled!("waiting for a worker's verdict");
         }
         throttled!(submissions = deliveries.len(), "verifying submissions that were acknowledged without a verdict");
-        let (engine, books, sets) =
-            (self.engine.clone(), self.books.clone(), self.announced.lock().await.current.clone());
+        let (engine, state, sets) =
+            (self.engine.clone(), self.state.clone(), self.announced.lock().await.current.clone());
         let verdicts =
-            blocking(move || worker::examine(&engine, &sets, deliveries, &mut Pace::new(), &books.process.metrics));
+            blocking(move || worker::examine(&engine, &sets, deliveries, &mut Pace::new(), &state.process.metrics));
         worker::publish(&self.cluster, verdicts.await.iter().flatten().collect()).await;
     }
 
@@ -244,7 +248,7 @@ impl Keeper {
                 self.sets_of(&round).await.ok_or_else(unreadable)?
             }
         };
-        let (_writing, engine, books) = (self.books.writing.lock().await, self.engine.clone(), self.books.clone());
+        let (_writing, engine, state) = (self.state.writing.lock().await, self.engine.clone(), self.state.clone());
         let outcomes = blocking(move || {
             let restore = |((payload, verdict), sets): ((Bytes, Verdict), Sets)| {
                 let label = verdict.label;
@@ -253,7 +257,7 @@ impl Keeper {
             engine.install(|| round.into_iter().zip(sets).map(restore).collect::<Option<Vec<_>>>())
         });
         let outcomes = outcomes.await.ok_or_else(unreadable)?;
-        let reports = blocking(move || stage(&books, &outcomes)).await?;
+        let reports = blocking(move || stage(&state, &outcomes)).await?;
         if bookmark.next() > reported + 1 {
             for report in reports {
                 self.cluster.publish_sealed(Topic::Reports, &report).await;
@@ -266,10 +270,10 @@ impl Keeper {
 }
 
 /// Stages a round, and gives its reports: arrays of answers, about as large as one message.
-fn stage(books: &Books, round: &[(Label, Vec<Outcome>)]) -> Result<Vec<Vec<u8>>> {
+fn stage(state: &ServerState, round: &[(Label, Vec<Outcome>)]) -> Result<Vec<Vec<u8>>> {
     const REPORT_LINES: usize = 2048;
     let authentic = round.iter().flat_map(|(_, outcomes)| outcomes).filter_map(Outcome::authentic);
-    let mut applied = books.write(|ledger| ledger.stage(authentic))?.into_iter();
+    let mut applied = state.write(|ledger| ledger.stage(authentic))?.into_iter();
     let (mut reports, mut answers, mut size) = (Vec::new(), Vec::new(), 0);
     for (at, (label, outcomes)) in round.iter().enumerate() {
         let (mut changes, mut lines, mut new) = (Vec::new(), Vec::new(), HashSet::new());
@@ -282,7 +286,7 @@ fn stage(books: &Books, round: &[(Label, Vec<Outcome>)]) -> Result<Vec<Vec<u8>>>
                 }
             }
         };
-        books.report(outcomes, &mut applied.by_ref().inspect(note), |report| lines.push(report.line));
+        state.report(outcomes, &mut applied.by_ref().inspect(note), |report| lines.push(report.line));
         size += lines.len();
         answers.push(Answer { label: *label, changes, lines });
         if size >= REPORT_LINES || at + 1 == round.len() {

@@ -11,13 +11,16 @@ use std::cmp::Reverse;
 use foldhash::{HashMap, HashMapExt};
 
 use super::pool::{Pool, VOTE_BYTES};
-use crate::protocol::{Certificate, Digest, Role, Ruling};
+use crate::{
+    engine::Verified,
+    protocol::{Digest, Role},
+};
 
 /// What [`shrink`] took out.
 #[derive(Default)]
 pub(super) struct Evicted {
     pub dropped: u64,
-    pub displaced: Vec<Certificate>,
+    pub displaced: Vec<Verified>,
 }
 
 /// A vote or partial aggregate.
@@ -39,7 +42,7 @@ pub(super) fn shrink(pools: &mut HashMap<Digest, Pool>, target: usize, index_byt
     let target = (target as f64 * bytes(pools) as f64 / (bytes(pools) + index_bytes) as f64) as usize;
     // A strong certificate needs none of the votes that it was made of, and is then kept or dropped whole.
     for pool in pools.values_mut() {
-        if pool.pieces() > 1 && is_strong(pool) {
+        if pool.pieces() > 1 && pool.is_strong() {
             pool.compact();
         }
     }
@@ -49,8 +52,8 @@ pub(super) fn shrink(pools: &mut HashMap<Digest, Pool>, target: usize, index_byt
         let mut displaced = Vec::new();
         pools.retain(|_, pool| {
             if let Some(stamps) = doomed.get(&pool.opened()) {
-                if is_strong(pool) {
-                    displaced.extend(pool.best().map(|best| (pool.opened(), best.certificate())));
+                if pool.is_strong() {
+                    displaced.extend(pool.best().map(|best| (pool.opened(), best)));
                 } else {
                     evicted.dropped += stamps.len() as u64;
                 }
@@ -63,11 +66,6 @@ pub(super) fn shrink(pools: &mut HashMap<Digest, Pool>, target: usize, index_byt
     }
     pools.shrink_to_fit();
     evicted
-}
-
-fn is_strong(pool: &mut Pool) -> bool {
-    let tally = pool.tally();
-    pool.membership().judge(tally) == Ruling::Certified
 }
 
 /// The ascending stamps of the pieces to drop, by the stamp that opened their pool.

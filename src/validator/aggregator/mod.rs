@@ -28,7 +28,7 @@ pub enum Receipt {
         /// Its observers who also observed a rival statement. A validator is reported once for a subject.
         equivocations: Vec<Equivocation>,
         /// Strong certificates of other statements that the memory limit pushed out.
-        displaced: Vec<Certificate>,
+        displaced: Vec<Verified>,
     },
     /// It was already held.
     Repeat {
@@ -106,6 +106,10 @@ impl Aggregator {
 
     /// Adds a vote or a partial aggregate.
     pub fn add(&mut self, verified: &Verified) -> Receipt {
+        // Asked first, since a repeat that was not verified again has no decoded signature.
+        if self.pools.get(verified.id()).is_some_and(|pool| pool.has(verified)) {
+            return Receipt::Repeat { statement: *verified.id() };
+        }
         let Some(signature) = verified.signature_point() else {
             let (detail, heading) = ("the signature is not a point of G2".into(), Some(verified.heading().into()));
             return Receipt::Refused(Refusal { reason: Reason::BadSignature, detail, heading });
@@ -138,9 +142,22 @@ impl Aggregator {
     }
 
     /// The certificate of greatest closure, then of greatest frontier, that was found for a statement. It may be short
-    /// of a quorum: see [`Verified::is_strong`].
+    /// of a quorum: see [`Verified::is_strong`]. `None` if no votes are held, or if their signers' keys cancel.
+    ///
+    /// Until it is strong, a result's certificate must go only to another aggregator: it holds the witness, with which
+    /// validators that never saw the output could sign as observers.
     pub fn best(&mut self, statement: &Digest) -> Option<Verified> {
         self.pools.get_mut(statement)?.best()
+    }
+
+    /// Whether the votes that are held for a statement have the weight of a strong certificate.
+    pub fn is_strong(&mut self, statement: &Digest) -> bool {
+        self.pools.get_mut(statement).is_some_and(Pool::is_strong)
+    }
+
+    /// [`Aggregator::best`], if a quorum has signed it and no earlier call gave one with the same verdict.
+    pub fn take_new_quorum(&mut self, statement: &Digest) -> Option<Verified> {
+        self.pools.get_mut(statement)?.take_new_quorum()
     }
 
     /// The ids of the statements held, in the order of their first votes.
@@ -164,7 +181,7 @@ impl Aggregator {
 
     /// Frees a quarter of the memory, so that the cost of going through everything is spread over many votes.
     #[cold]
-    fn make_room(&mut self) -> Vec<Certificate> {
+    fn make_room(&mut self) -> Vec<Verified> {
         let evicted = eviction::shrink(&mut self.pools, self.memory / 4 * 3, self.rivals.bytes());
         self.dropped += evicted.dropped;
         self.pool_bytes = self.pools.values().map(Pool::bytes).sum();

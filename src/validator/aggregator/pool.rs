@@ -9,7 +9,8 @@ use crate::{
     bls::Signature,
     engine::Verified,
     protocol::{
-        Certificate, Members, Membership, Role, SignatureBytes, Statement, Tally, Witness, limits::MAX_SPARE_AGGREGATES,
+        Certificate, Members, Membership, Role, Ruling, SignatureBytes, Statement, Tally, Witness,
+        limits::MAX_SPARE_AGGREGATES,
     },
 };
 
@@ -65,6 +66,8 @@ pub(super) struct Pool {
     packed: Option<Tally>,
     /// The sum of the chosen partial aggregates and of the counted votes among the first so many.
     folded: Option<(usize, Signature)>,
+    /// The verdict of the last certificate that [`Pool::take_new_quorum`] gave.
+    announced: Option<Ruling>,
 }
 
 /// A certificate's observers and relays, if they fit the set.
@@ -98,6 +101,7 @@ impl Pool {
             trim_at: 2 * MAX_SPARE_AGGREGATES,
             packed: None,
             folded: None,
+            announced: None,
         }
     }
 
@@ -169,13 +173,22 @@ impl Pool {
             }
     }
 
+    /// Whether an authentic certificate of this statement is a repeat.
+    pub fn has(&self, verified: &Verified) -> bool {
+        match sole_signer(verified.observers(), verified.relays()) {
+            Some((signer, role)) => self.vote(signer, role).is_some(),
+            None => self.holds_partial(verified.observers(), verified.relays(), verified.signature()),
+        }
+    }
+
     /// Adds a certificate of this statement, unless it is a repeat.
     pub fn add(&mut self, verified: &Verified, signature: Signature, stamp: u64) -> bool {
+        if self.has(verified) {
+            return false;
+        }
         let (observers, relays) = (verified.observers(), verified.relays());
         match sole_signer(observers, relays) {
-            Some((signer, role)) if self.vote(signer, role).is_some() => return false,
             Some((signer, role)) => self.push_vote(Vote { signer, role, stamp, signature }),
-            None if self.holds_partial(observers, relays, verified.signature()) => return false,
             None => {
                 let (observers, relays, tally) = (observers.clone(), relays.clone(), verified.tally());
                 self.push_partial(Partial { observers, relays, stamp, chosen: false, tally, signature });
@@ -266,6 +279,24 @@ impl Pool {
             return self.voted;
         }
         self.packed.unwrap_or_else(|| self.pack())
+    }
+
+    /// Whether the best certificate has the weight to be strong.
+    pub fn is_strong(&mut self) -> bool {
+        let tally = self.tally();
+        self.membership.judge(tally) == Ruling::Certified
+    }
+
+    /// The best certificate, if a quorum has signed it and no earlier call gave one with the same verdict.
+    pub fn take_new_quorum(&mut self) -> Option<Verified> {
+        let tally = self.tally();
+        let ruling = self.membership.judge(tally);
+        if tally.frontier < self.membership.thresholds().quorum || self.announced == Some(ruling) {
+            return None;
+        }
+        let best = self.best()?;
+        self.announced = Some(ruling);
+        Some(best)
     }
 
     fn pack(&mut self) -> Tally {

@@ -19,6 +19,19 @@ pub struct Equivocation {
     pub first: Certificate,
     /// The one that contradicts it.
     pub second: Certificate,
+    /// The ids of their statements.
+    pub statements: [Digest; 2],
+}
+
+impl Equivocation {
+    /// The proof as others may see it: without the witness of a result that is not strong. Such a vote can be checked
+    /// only by somebody who has the output, and puts the witness back.
+    pub fn for_publication(mut self, mut is_strong: impl FnMut(&Digest) -> bool) -> Self {
+        for (vote, statement) in [&mut self.first, &mut self.second].into_iter().zip(&self.statements) {
+            vote.witness = vote.witness.filter(|_| is_strong(statement));
+        }
+        self
+    }
 }
 
 /// What rivals disagree about.
@@ -102,11 +115,12 @@ impl Rivals {
                 stance.statement = statement;
                 continue;
             };
+            let statements = [stance.statement, statement];
             // The same two certificates convict all the observers that they share.
             let unreported =
                 |at: &usize| stances.get_mut(at).is_some_and(|it| !std::mem::replace(&mut it.reported, true));
             let validators = observers.intersection(verified.observers()).iter().filter(unreported).collect();
-            found.push(Equivocation { validators, first, second: verified.certificate() });
+            found.push(Equivocation { validators, first, second: verified.certificate(), statements });
         }
         found
     }

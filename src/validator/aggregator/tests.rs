@@ -141,8 +141,13 @@ fn an_observer_of_rivals_is_reported_once_with_both_votes() {
     assert_eq!(add(&Statement::Commit(commit(1, 1, "b")), &[0], &[]).1, [], "another view");
     assert_eq!(add(&task(1, "b"), &[4], &[3]).1, [], "relaying proves nothing");
     let (second, found) = add(&task(1, "b"), &[0, 1, 2, 5], &[]);
-    let proof =
-        |validators: &[usize], first| Equivocation { validators: validators.into(), first, second: second.clone() };
+    let statements = ["a", "b"].map(|name| task(1, name).id(committee.digest()));
+    let proof = |validators: &[usize], first| Equivocation {
+        validators: validators.into(),
+        first,
+        second: second.clone(),
+        statements,
+    };
     assert_eq!(found, [proof(&[0], vote), proof(&[1, 2], partial)]);
     assert_eq!(add(&task(1, "c"), &[0], &[]).1, []);
     assert_eq!(add(&task(1, "c"), &[5], &[]).1[0].first, second);
@@ -179,7 +184,7 @@ fn strong_certificates_are_handed_over_oldest_first_when_memory_runs_out() {
         let vote = committee.sign(&task(index, "a"), &[signer], &[]);
         let vote = Verified::vouched_for(committee.set.membership(), vote).unwrap();
         let Receipt::Counted { displaced, .. } = aggregator.add(&vote) else { panic!("not counted") };
-        out.extend(displaced);
+        out.extend(displaced.iter().map(Verified::certificate));
     }
     assert!(out.len() > 10);
     out.extend(aggregator.statements().iter().map(|id| aggregator.best(id).unwrap().certificate()));

@@ -21,14 +21,12 @@ use crate::{
 pub enum Keeping {
     /// Nowhere: verdicts stop at `certified`.
     Stateless,
-    /// For as long as the process lasts. Another protocol's sets get no ledger.
-    Memory,
     /// In this directory.
     Directory(PathBuf),
 }
 
 /// Every method may block, so async code calls none of them directly.
-pub(super) struct Books {
+pub(super) struct ServerState {
     pub process: Arc<Process>,
     pub ledger: Option<Mutex<Ledger>>,
     /// Held from staging certificates to committing them. Adding a set meanwhile would commit them early.
@@ -40,19 +38,18 @@ pub(super) struct Books {
     pub cursor: watch::Sender<u64>,
 }
 
-impl Books {
+impl ServerState {
     pub fn open(process: Arc<Process>, sets: Sets, keeping: &Keeping) -> Result<Self, ServiceError> {
         let ledger = match keeping {
             Keeping::Directory(directory) => Some(Ledger::open(directory, &sets)?),
-            Keeping::Memory if !sets.is_foreign() => Some(Ledger::in_memory(&sets)?),
-            Keeping::Memory | Keeping::Stateless => None,
+            Keeping::Stateless => None,
         };
         let cursor = watch::Sender::new(ledger.as_ref().map_or(0, Ledger::cursor));
         let current = ledger.as_ref().map_or(sets, |ledger| ledger.sets().clone());
         let (ledger, sets) = (ledger.map(Mutex::new), watch::Sender::default());
-        let books = Self { process, ledger, writing: ().into(), aggregator: Mutex::default(), sets, cursor };
-        books.share_sets(&current);
-        Ok(books)
+        let state = Self { process, ledger, writing: ().into(), aggregator: Mutex::default(), sets, cursor };
+        state.share_sets(&current);
+        Ok(state)
     }
 
     /// Makes these the sets that the next batches are verified under. Call it under the ledger's lock.
