@@ -2,19 +2,20 @@
 
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use quorate::{
-    ethereum::{self, Network, Object, UpdateLine},
-    protocol::{Digest, Malformed},
+    ethereum::{self, Entry, Network, Object, UpdateLine},
+    formats::Source,
+    protocol::{Digest, Escaped, limits::MAX_LIGHT_CLIENT_OBJECT_BYTES},
 };
 use rayon::prelude::*;
 use serde::Serialize;
 
-use super::{STATUSES, Status, arguments::EngineArgs, input, note, report::Report, terminal::busy};
+use super::{STATUSES, Status, arguments::EngineArgs, note, report::Report, terminal::busy};
 
 /// Verify Ethereum light-client updates, starting from a bootstrap
 ///
-/// The bootstrap is the root of trust. Each certified update may prove the sync committee of the next period.
+/// The checkpoint's bootstrap is the root of trust. Each certified update may prove the sync committee of the next period.
 #[derive(clap::Args)]
 #[command(after_help = STATUSES)]
 pub struct Args {
@@ -22,7 +23,16 @@ pub struct Args {
     #[arg(long, value_enum, default_value_t)]
     network: Network,
 
-    /// Trust only the bootstrap of the block with this root
+    /// Take the network's forks from a consensus config.yaml
+    #[arg(long, value_name = "FILE", conflicts_with = "network")]
+    config: Option<PathBuf>,
+
+    /// With --config, unless the network is a built-in one: its genesis validators root
+    #[arg(long, value_name = "ROOT", requires = "config", conflicts_with = "network")]
+    genesis_validators_root: Option<Digest>,
+
+    /// Required: the root of a finalized block that you trust, whose bootstrap is among the files
+    // The parser does not ask for it, so that the error can show the root of the bootstrap that was found.
     #[arg(long, value_name = "ROOT")]
     checkpoint: Option<Digest>,
 
@@ -33,7 +43,7 @@ pub struct Args {
     #[command(flatten)]
     engine: EngineArgs,
 
-    /// A bootstrap and updates as the Beacon API's JSON, in any order; `-` is standard input
+    /// A bootstrap and updates as JSON, SSZ or a saved event stream, in any order; `-` is standard input
     #[arg(value_name = "FILE", required = true)]
     files: Vec<PathBuf>,
 }
@@ -45,38 +55,61 @@ struct Placed<'a> {
     place: &'a str,
 }
 
-type Read = (String, Result<Object, Malformed>);
+impl Args {
+    fn network(&self) -> Result<Network> {
+        let Some(path) = &self.config else { return Ok(self.network) };
+        let source = Source::open(path)?;
+        let name = Escaped(source.name()).to_string();
+        let yaml = source.into_bytes(MAX_LIGHT_CLIENT_OBJECT_BYTES)?;
+        Network::from_config(&yaml, self.genesis_validators_root).context(name)
+    }
+}
 
-/// A file's objects, each with its place.
-fn read(path: &PathBuf) -> Result<Vec<Read>> {
-    let source = super::input::open(path)?;
+fn read(path: &PathBuf) -> Result<Vec<Entry>> {
+    let source = Source::open(path)?;
     let name = source.name().to_owned();
-    let records = input::objects(source, "light-client data").collect::<Result<Vec<_>>>()?;
-    if records.is_empty() {
+    let entries = ethereum::read(source)?;
+    if entries.is_empty() {
         note(format!("{name} holds no bootstrap or update; check the name, and the step that wrote it"));
     }
-    Ok(records.par_iter().map(|record| (record.place(), Object::from_record(record))).collect())
+    Ok(entries)
 }
 
 pub fn run(args: Args) -> Result<Status> {
+    let network = args.network()?;
     let engine = args.engine.start()?;
     let mut report = Report::new(args.json);
     let spinner = busy("following the committees".into());
+
     let files: Vec<_> = engine.install(|| args.files.par_iter().map(read).collect());
-    let (places, objects): (Vec<_>, Vec<_>) =
-        files.into_iter().collect::<Result<Vec<_>, _>>()?.into_iter().flatten().unzip();
-    let (bootstrap, lines) = ethereum::verify(&engine, args.network, args.checkpoint, &objects)?;
-    drop(spinner);
-    if args.checkpoint.is_none() {
-        let (root, slot) = (bootstrap.header().root, bootstrap.header().slot);
-        note(format!("trusting the bootstrap of block {root}, slot {slot}; --checkpoint pins it"));
+    let mut places = Vec::new();
+    let mut objects = Vec::new();
+    for entries in files {
+        for Entry { place, object } in entries? {
+            places.push(place);
+            objects.push(object);
+        }
     }
+    let (trusted, lines) = ethereum::verify(&engine, network, args.checkpoint, &objects)?;
+    drop(spinner);
     if lines.is_empty() {
         note("there is no update to verify; add the answer of /eth/v1/beacon/light_client/updates");
     }
-    let places = places.iter().zip(&objects).filter(|(_, object)| !matches!(object, Ok(Object::Bootstrap(_))));
-    for (mut update, (place, object)) in lines.into_iter().zip(places) {
-        if let (false, Ok(_), Some(detail)) = (args.json, object, &mut update.line.detail) {
+
+    let mut lines = lines.into_iter();
+    for (place, object) in places.iter().zip(&objects) {
+        if let Ok(Object::Bootstrap(bootstrap)) = object {
+            if !std::ptr::eq(bootstrap, trusted) {
+                note(format!("{place}: this bootstrap is neither used nor verified"));
+            }
+            continue;
+        }
+        let mut update = lines.next().expect("each object that is no bootstrap has a line");
+        // The cause of an unreadable object names its place already.
+        if let Some(detail) = &mut update.line.detail
+            && object.is_ok()
+            && !args.json
+        {
             *detail = format!("{place}: {detail}");
         }
         report.add_as(&update.line, &Placed { update: &update, place })?;

@@ -4,11 +4,18 @@
 use hashbrown::HashMap;
 use rayon::prelude::*;
 
-use super::{Committee, Network};
+use super::Committee;
 use crate::{
     bls::{PublicKey, ValidatorSet, Verifier},
     protocol::{Epoch, Foreign, SetDraft, SetError, Text, Validator},
 };
+
+/// A committee, and the period that it serves.
+#[derive(Clone, Copy)]
+pub(super) struct Term<'a> {
+    pub period: u64,
+    pub committee: &'a Committee,
+}
 
 /// The keys that have been checked so far.
 #[derive(Default)]
@@ -21,15 +28,11 @@ pub(super) struct Keys<'a> {
 const SLICE: usize = 1 << 15;
 
 impl<'a> Keys<'a> {
-    /// The set of each committee for its period.
-    pub fn sets(
-        &mut self,
-        verifier: &Verifier,
-        network: Network,
-        committees: &[(u64, &'a Committee)],
-    ) -> Vec<Result<ValidatorSet, SetError>> {
-        let (start, mut fresh) = (self.decoded.len() * SLICE, Vec::new());
-        self.places.reserve(committees.len() * super::SEATS);
+    /// The validator set of each term.
+    pub fn sets(&mut self, verifier: &Verifier, terms: &[Term<'a>]) -> Vec<Result<ValidatorSet, SetError>> {
+        let start = self.decoded.len() * SLICE;
+        let mut fresh = Vec::new();
+        self.places.reserve(terms.len() * super::SEATS);
         let mut place = |key: &'a [u8; 48]| {
             *self.places.entry(key).or_insert_with(|| {
                 fresh.push((*key).into());
@@ -37,22 +40,22 @@ impl<'a> Keys<'a> {
             })
         };
         let seats: Vec<Vec<usize>> =
-            committees.iter().map(|(_, committee)| committee.keys.iter().map(&mut place).collect()).collect();
+            terms.iter().map(|term| term.committee.keys.iter().map(&mut place).collect()).collect();
         self.decoded.extend(fresh.chunks(SLICE).map(|slice| verifier.decode_keys(slice)));
 
-        let set = |(&(period, committee), seats): (&(u64, &Committee), Vec<usize>)| {
+        let set = |(term, seats): (&Term, Vec<usize>)| {
             // A bad key ends the list early, and the set's check then names its seat.
             let keys: Vec<_> = seats.iter().map_while(|place| self.decoded[place / SLICE][place % SLICE]).collect();
-            ValidatorSet::check_decoded(&draft(network, period, committee), &keys, verifier)
+            ValidatorSet::check_decoded(&draft(*term), &keys, verifier)
         };
-        committees.par_iter().zip(seats).map(set).collect()
+        terms.par_iter().zip(seats).map(set).collect()
     }
 }
 
 /// The default quorum of 512 equal seats is 342: Ethereum's two thirds. A deposit proves possession of its key.
-fn draft(network: Network, period: u64, committee: &Committee) -> SetDraft {
+fn draft(Term { period, committee }: Term) -> SetDraft {
     SetDraft {
-        chain: Text::new(&format!("ethereum-{network}")).expect("the name is short"),
+        chain: Text::new("ethereum").expect("the name is short"),
         epoch: Epoch(period),
         max_faulty: None,
         quorum: None,

@@ -2,11 +2,7 @@
 
 use bytes::Bytes;
 
-use super::{
-    Network, SLOTS_PER_PERIOD,
-    network::{Fork, StateNode},
-    ssz,
-};
+use super::{Header, Network, SLOTS_PER_PERIOD, merkle, network::StateNode};
 use crate::{
     engine::Refusal,
     protocol::{Certificate, Digest, Epoch, Reason, SignatureBytes, Signers, Statement},
@@ -22,46 +18,35 @@ pub enum Object {
     Update(Update),
 }
 
+/// A value, with the Merkle branch that is to prove it.
+#[derive(Clone, Debug)]
+pub(super) struct Branched<T> {
+    pub value: T,
+    pub branch: Vec<Digest>,
+}
+
 /// A block and the sync committee of its period.
 #[derive(Clone, Debug)]
 pub struct Bootstrap {
     pub(super) header: Header,
-    pub(super) committee: Committee,
-    pub(super) branch: Vec<Digest>,
+    pub(super) committee: Branched<Committee>,
+    /// The root of the state's `block_roots`, which Snowbridge adds.
+    pub(super) block_roots: Option<Branched<Digest>>,
+    /// The genesis validators root, which Snowbridge adds.
+    pub(super) validators_root: Option<Digest>,
 }
 
 /// A sync committee's signature of a block, with what that block's state proves.
 #[derive(Clone, Debug)]
 pub struct Update {
     pub(super) attested: Header,
-    pub(super) finalized: Option<(Header, Vec<Digest>)>,
-    pub(super) next: Option<(Committee, Vec<Digest>)>,
+    pub(super) finalized: Option<Branched<Header>>,
+    pub(super) next: Option<Branched<Committee>>,
+    /// The root of the finalised state's `block_roots`, which Snowbridge adds.
+    pub(super) block_roots: Option<Branched<Digest>>,
     pub(super) bits: Bytes,
     pub(super) signature: SignatureBytes,
     pub(super) signature_slot: u64,
-}
-
-/// A block header, reduced to its roots.
-#[derive(Clone, Debug)]
-pub struct Header {
-    /// The block's slot.
-    pub slot: u64,
-    /// The block's root, by which checkpoints name it.
-    pub root: Digest,
-    pub(super) state_root: Digest,
-    pub(super) body_root: Digest,
-    /// Every field of the beacon header is zero.
-    pub(super) blank: bool,
-    pub(super) execution: Option<Execution>,
-}
-
-/// An execution payload header, reduced to the roots of its fields.
-#[derive(Clone, Debug)]
-pub(super) struct Execution {
-    /// Capella's 15 fields and the two that Deneb added.
-    pub fields: Vec<Digest>,
-    pub blank: bool,
-    pub branch: Vec<Digest>,
 }
 
 /// The keys of a sync committee, unchecked.
@@ -69,41 +54,43 @@ pub(super) struct Execution {
 pub struct Committee {
     pub(super) keys: Vec<[u8; 48]>,
     pub(super) root: Digest,
-    pub(super) blank: bool,
+    pub(super) is_blank: bool,
 }
 
-impl Committee {
-    pub(super) fn new(keys: Vec<[u8; 48]>, aggregate: [u8; 48]) -> Self {
-        let root = ssz::parent(&ssz::root(keys.iter().map(ssz::key_root)), &ssz::key_root(&aggregate));
-        let blank = keys.iter().chain([&aggregate]).all(|key| *key == [0; 48]);
-        Self { keys, root, blank }
+/// The next committee in the state of an update's attested block.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Offer<'a> {
+    pub committee: &'a Committee,
+    /// The period that it serves.
+    pub serves: u64,
+    /// The committee is drawn as the attested period begins. So once a block of that period is final, no other fork
+    /// can have drawn another. This is the specification's `update_has_finalized_next_sync_committee`.
+    pub is_final: bool,
+}
+
+impl Branched<Header> {
+    /// `None` if both are zeros, as in an update without finality.
+    pub fn unless_blank(self) -> Option<Self> {
+        (!self.value.is_blank() || !merkle::is_blank(&self.branch)).then_some(self)
     }
 }
 
-impl Header {
-    /// The period that the block belongs to.
-    pub fn period(&self) -> u64 {
-        self.slot / SLOTS_PER_PERIOD
+impl Branched<Committee> {
+    /// `None` if both are zeros, as in an update without a next committee.
+    pub fn unless_blank(self) -> Option<Self> {
+        (!self.value.is_blank || !merkle::is_blank(&self.branch)).then_some(self)
     }
+}
 
-    fn proves(&self, network: Network, node: StateNode, leaf: Digest, branch: &[Digest]) -> bool {
-        ssz::proves(leaf, branch, network.index(node, self.slot), &self.state_root)
-    }
+fn require_order(holds: bool, fault: &str) -> Result<(), Refusal> {
+    if holds { Ok(()) } else { Err(Refusal { reason: Reason::Malformed, detail: fault.into(), heading: None }) }
+}
 
-    /// Whether the execution header, if one is given, is that of this block. Fields that the block's fork lacks must
-    /// be zero, since nothing proves them.
-    fn execution_holds(&self, network: Network) -> bool {
-        const PAYLOAD_INDEX: u64 = 25;
-        const CAPELLA_FIELDS: usize = 15;
-        let Some(Execution { fields, blank, branch }) = &self.execution else { return true };
-        let (proved, unproved) = match network.fork(self.slot) {
-            fork if fork < Fork::Capella => return *blank && ssz::is_blank(branch),
-            Fork::Capella => fields.split_at(CAPELLA_FIELDS),
-            _ => (&fields[..], &[][..]),
-        };
-        let leaf = ssz::root(proved.iter().copied());
-        ssz::is_blank(unproved) && ssz::proves(leaf, branch, PAYLOAD_INDEX, &self.body_root)
+fn require_branch(holds: bool, field: &str) -> Result<(), Refusal> {
+    if holds {
+        return Ok(());
     }
+    Err(Refusal { reason: Reason::BadBranch, detail: format!("{field} does not lead to its header"), heading: None })
 }
 
 impl Bootstrap {
@@ -112,9 +99,15 @@ impl Bootstrap {
         &self.header
     }
 
+    /// Whether its header proves all the rest.
     pub(super) fn holds(&self, network: Network) -> bool {
-        let Self { header, committee, branch } = self;
-        header.execution_holds(network) && header.proves(network, StateNode::CurrentCommittee, committee.root, branch)
+        let Self { header, committee, block_roots, validators_root } = self;
+        let is_proved =
+            |roots: &Branched<Digest>| header.proves(network, StateNode::BlockRoots, roots.value, &roots.branch);
+        header.execution_holds(network)
+            && header.proves(network, StateNode::CurrentCommittee, committee.value.root, &committee.branch)
+            && block_roots.as_ref().is_none_or(is_proved)
+            && validators_root.is_none_or(|root| root == network.schedule().genesis_validators_root)
     }
 }
 
@@ -124,9 +117,11 @@ impl Update {
         self.signature_slot / SLOTS_PER_PERIOD
     }
 
-    /// The committee that this update proves, with the period that it serves.
-    pub(super) fn next_committee(&self) -> Option<(u64, &Committee)> {
-        self.next.as_ref().map(|(committee, _)| (self.attested.period() + 1, committee))
+    pub(super) fn offer(&self) -> Option<Offer<'_>> {
+        let committee = &self.next.as_ref()?.value;
+        let attested_period = self.attested.period();
+        let is_final = self.finalized.as_ref().is_some_and(|finalized| finalized.value.period() == attested_period);
+        Some(Offer { committee, serves: attested_period + 1, is_final })
     }
 
     pub(super) fn signing_root(&self, network: Network) -> Digest {
@@ -147,23 +142,30 @@ impl Update {
 
     /// Checks the order of the slots and every Merkle branch.
     pub(super) fn check(&self, network: Network) -> Result<(), Refusal> {
-        let require = |holds: bool, reason, detail: &str| {
-            holds.then_some(()).ok_or_else(|| Refusal { reason, detail: detail.into(), heading: None })
-        };
-        let branch = |holds, field| require(holds, Reason::BadBranch, &format!("{field} does not lead to its header"));
-        let attested = &self.attested;
-        require(attested.slot < self.signature_slot, Reason::Malformed, "signature_slot is not after the block's")?;
-        branch(attested.execution_holds(network), "the attested execution_branch")?;
-        if let Some((finalized, path)) = &self.finalized {
-            require(finalized.slot <= attested.slot, Reason::Malformed, "the finalized block is after the attested")?;
-            // Until something is finalised, the state holds a zero root and the update a blank header.
-            let leaf = if finalized.blank { ssz::ZERO } else { finalized.root };
-            branch(attested.proves(network, StateNode::FinalizedRoot, leaf, path), "finality_branch")?;
-            branch(finalized.execution_holds(network), "the finalized execution_branch")?;
+        require_order(self.attested.slot < self.signature_slot, "signature_slot is not after the block's")?;
+        require_branch(self.attested.execution_holds(network), "the attested execution_branch")?;
+        if let Some(finalized) = &self.finalized {
+            self.check_finality(network, finalized)?;
         }
-        self.next.as_ref().map_or(Ok(()), |(committee, path)| {
-            let holds = attested.proves(network, StateNode::NextCommittee, committee.root, path);
-            branch(holds, "next_sync_committee_branch")
-        })
+        if let Some(next) = &self.next {
+            let holds = self.attested.proves(network, StateNode::NextCommittee, next.value.root, &next.branch);
+            require_branch(holds, "next_sync_committee_branch")?;
+        }
+        if let Some(roots) = &self.block_roots {
+            let holds = self.finalized.as_ref().is_some_and(|finalized| {
+                finalized.value.proves(network, StateNode::BlockRoots, roots.value, &roots.branch)
+            });
+            require_branch(holds, "block_roots_branch")?;
+        }
+        Ok(())
+    }
+
+    fn check_finality(&self, network: Network, finalized: &Branched<Header>) -> Result<(), Refusal> {
+        let Branched { value: header, branch } = finalized;
+        require_order(header.slot <= self.attested.slot, "the finalized block is after the attested")?;
+        // Until something is finalised, the state holds a zero root and the update a blank header.
+        let leaf = if header.is_blank() { merkle::ZERO } else { header.root };
+        require_branch(self.attested.proves(network, StateNode::FinalizedRoot, leaf, branch), "finality_branch")?;
+        require_branch(header.is_blank() || header.execution_holds(network), "the finalized execution_branch")
     }
 }

@@ -44,4 +44,5 @@ pub use set::{SetFile, read_sets};
 pub use set_json::{parse_set, parse_sets, write_set};
 pub use source::Source;
 pub use spelling::{FromHex, Hex, Integer, strip_bom};
+pub(crate) use spelling::{abridge, without_position};
 pub use writer::Writer;

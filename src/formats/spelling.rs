@@ -14,7 +14,7 @@ pub fn strip_bom(json: &[u8]) -> &[u8] {
 }
 
 /// Cuts the middle out of a message that quotes a long stretch of input.
-pub(super) fn abridge(mut message: String) -> String {
+pub(crate) fn abridge(mut message: String) -> String {
     const KEPT: usize = 200;
     if message.len() > 2 * KEPT {
         message.replace_range(message.floor_char_boundary(KEPT)..message.ceil_char_boundary(message.len() - KEPT), "…");
@@ -23,7 +23,7 @@ pub(super) fn abridge(mut message: String) -> String {
 }
 
 /// The parser's line and column count from the start of a record or field, not of the file, and would mislead.
-pub(super) fn without_position(error: serde_json::Error) -> String {
+pub(crate) fn without_position(error: serde_json::Error) -> String {
     let message = error.to_string();
     let cause = message.rsplit_once(" at line ").map_or(&*message, |(cause, _)| cause);
     if error.is_data() { cause.into() } else { format!("it is not valid JSON: {cause}") }

@@ -71,6 +71,12 @@ pub const MAX_FEED_WAIT: Duration = Duration::from_secs(60);
 /// Certificates in one NATS message.
 pub const MAX_SUBMISSION_CERTIFICATES: usize = 10_000;
 
+/// Bytes in one Ethereum bootstrap or update, which takes about 60 KB, or in a network's `config.yaml`.
+pub const MAX_LIGHT_CLIENT_OBJECT_BYTES: usize = 1 << 20;
+
+/// Bytes in one file of Ethereum light-client data. A year of updates takes about 18 MB.
+pub const MAX_LIGHT_CLIENT_FILE_BYTES: usize = 2 << 30;
+
 /// Bytes in one export of signing records.
 pub const MAX_EXPORT_BYTES: usize = u32::MAX as usize;
 

@@ -6,8 +6,14 @@ mod command;
 #[cfg(feature = "cli")]
 #[path = "../common/mod.rs"]
 mod common;
+mod config;
+mod forms;
+#[cfg(feature = "cli")]
+mod public_data;
+mod ssz;
+mod unproved;
 
-use beacon::{Committee, MAINNET, PERIOD, Recipe, SEPOLIA, hex};
+use beacon::{Committee, HOODI, MAINNET, PERIOD, Recipe, SEPOLIA, hex};
 use quorate::{
     bls::BackendChoice,
     engine::{Engine, Options},
@@ -22,10 +28,16 @@ fn run(network: Network, checkpoint: Option<Digest>, objects: &[Value]) -> Resul
     Ok(ethereum::verify(&engine, network, checkpoint, &objects)?.1)
 }
 
+/// Runs from the first bootstrap, whose root the error of a run without a checkpoint shows.
+fn lines_on(network: Network, objects: &[Value]) -> Vec<UpdateLine> {
+    let Err(TrustError::NoCheckpoint { found, .. }) = run(network, None, objects) else { panic!("no bootstrap") };
+    run(network, Some(found), objects).unwrap()
+}
+
 /// Each update's reason, or its verdict if it has none.
 fn verdicts_on(network: Network, objects: &[Value]) -> Vec<String> {
     let word = |UpdateLine { line, .. }| line.reason.map_or(line.verdict.to_string(), |reason| reason.to_string());
-    run(network, None, objects).unwrap().into_iter().map(word).collect()
+    lines_on(network, objects).into_iter().map(word).collect()
 }
 
 /// The verdicts of mainnet updates under the bootstrap of period 300.
@@ -51,8 +63,8 @@ fn trust_follows_the_chain_in_any_order_and_stops_at_a_gap() {
 
 #[test]
 fn the_first_slot_of_a_fork_is_signed_under_the_fork_before() {
-    for (network, spec) in [(Network::Mainnet, &MAINNET), (Network::Sepolia, &SEPOLIA)] {
-        for [(_, old), (epoch, new)] in spec.forks.array_windows().copied() {
+    for (network, spec) in [(Network::Mainnet, &MAINNET), (Network::Sepolia, &SEPOLIA), (Network::Hoodi, &HOODI)] {
+        for [(_, old), (epoch, new)] in spec.forks.array_windows().copied().filter(|[_, (epoch, _)]| *epoch > 0) {
             let slot = epoch * 32;
             let signed = |slot, version| spec.update(Recipe { version, ..spec.honest(slot) });
             let updates = [signed(slot, old), signed(slot, new), signed(slot + 1, new), signed(slot + 1, old)];
@@ -115,9 +127,46 @@ fn two_committees_proved_for_one_period_are_a_conflict() {
 }
 
 #[test]
+fn a_next_committee_is_trusted_only_with_finality_in_the_attested_period() {
+    let finalized_at = |finalized_slot| MAINNET.update(Recipe { finalized_slot, ..mid(300) });
+    let without_finality = changed(MAINNET.update_in(300), "/finalized_header", Value::Null);
+    let without_finality = changed(without_finality, "/finality_branch", Value::Null);
+    for update in [without_finality, finalized_at(None), finalized_at(Some(300 * PERIOD - 1))] {
+        let lines = lines_on(Network::Mainnet, &[MAINNET.bootstrap(300).0, update.clone(), MAINNET.update_in(301)]);
+        assert_eq!(lines[0].next_committee_root, None);
+        assert!(lines[1].line.detail.as_ref().unwrap().contains("has a finalized header in period 300"));
+        assert_eq!(verdicts([update, MAINNET.update_in(301)]), ["certified", "unknown-epoch"]);
+    }
+    assert_eq!(verdicts([finalized_at(Some(300 * PERIOD)), MAINNET.update_in(301)]), ["certified"; 2]);
+}
+
+#[test]
+fn a_committee_from_an_abandoned_fork_does_not_stop_the_final_one() {
+    let abandoned = MAINNET.update(Recipe { next: Committee(7), finalized_slot: Some(300 * PERIOD - 1), ..mid(300) });
+    let by_its_committee = MAINNET.update(Recipe { signers: Committee(7), ..mid(301) });
+    let found = verdicts([abandoned, by_its_committee, MAINNET.update_in(300), MAINNET.update_in(301)]);
+    assert_eq!(found, ["bad-branch", "bad-signature", "certified", "certified"]);
+}
+
+#[test]
+fn trust_passes_into_gloas() {
+    // Gloas begins with period 1379.
+    let mut objects = vec![SEPOLIA.bootstrap(1378).0];
+    objects.extend((1378..=1380).map(|period| SEPOLIA.update_in(period)));
+    objects.push(SEPOLIA.update(SEPOLIA.honest(1379 * PERIOD + 10)));
+    assert_eq!(verdicts_on(Network::Sepolia, &objects), ["certified"; 4]);
+}
+
+#[test]
+fn a_chain_that_starts_after_capella_is_followed_from_its_genesis() {
+    let first = HOODI.update(Recipe { finalized_slot: None, ..HOODI.honest(40) });
+    assert_eq!(verdicts_on(Network::Hoodi, &[HOODI.bootstrap(0).0, first, HOODI.update_in(1)]), ["certified"; 2]);
+}
+
+#[test]
 fn a_proved_committee_with_a_bad_key_is_not_used() {
     let proof = MAINNET.update(Recipe { next: Committee(u64::MAX), ..mid(300) });
-    let lines = run(Network::Mainnet, None, &[MAINNET.bootstrap(300).0, proof, MAINNET.update_in(301)]).unwrap();
+    let lines = lines_on(Network::Mainnet, &[MAINNET.bootstrap(300).0, proof, MAINNET.update_in(301)]);
     assert!(lines[1].line.detail.as_ref().unwrap().contains("validator 0: the key is malformed"), "{lines:?}");
 }
 
@@ -146,13 +195,13 @@ fn every_saved_shape_of_an_update_is_read() {
 }
 
 #[test]
-fn only_one_sound_bootstrap_is_a_root_of_trust() {
+fn only_a_sound_bootstrap_of_the_checkpoint_is_a_root_of_trust() {
     let [(ours, root), (theirs, _)] = [300, 400].map(|period| MAINNET.bootstrap(period));
     let (root, update) = (root.parse().ok(), MAINNET.update_in(400));
     let both = [theirs.clone(), ours.clone(), update.clone()];
     let run = |checkpoint, objects: &[Value]| run(Network::Mainnet, checkpoint, objects);
     assert!(matches!(run(None, &[update]), Err(TrustError::NoBootstrap { .. })));
-    assert!(matches!(run(None, &both), Err(TrustError::SeveralBootstraps { .. })));
+    assert!(matches!(run(None, &both[1..]), Err(TrustError::NoCheckpoint { found, .. }) if Some(found) == root));
     assert_eq!(run(root, &both).unwrap()[0].line.verdict.to_string(), "unknown");
     assert!(matches!(run(root, std::slice::from_ref(&theirs)), Err(TrustError::OtherCheckpoint { .. })));
     let swapped = changed(ours, "/current_sync_committee", theirs["current_sync_committee"].clone());
