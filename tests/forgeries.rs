@@ -12,10 +12,10 @@ use std::{
 
 use common::Scratch;
 use quorate::{
-    bls::{KeyTable, SecretKey, Sets, ValidatorSet},
+    bls::{KeyTable, PublicKey, SecretKey, Sets, ValidatorSet},
     engine::{Engine, Options},
     formats::{Form, Reader, SetFile, Source, Writer, read_sets, write_compiled_set},
-    protocol::{Epoch, Foreign, Scheme, SetDraft, SetError, Verdict},
+    protocol::{Certificate, Epoch, Foreign, Scheme, SetDraft, SetError, Validator, Verdict},
     workload::{Spec, Workload},
 };
 
@@ -131,12 +131,7 @@ fn a_set_of_many_chunks_opens_with_the_digest_of_its_draft() {
     let keys: Vec<_> = keys.into_iter().cycle().take(40_000).collect();
     let mut draft = workload(Scheme::MinPk, 1).drafts(|| {}).next().unwrap();
     draft.foreign = Some(Foreign { possession_checked: true, ..Foreign::default() });
-    let seat = |(weight, key): (u64, &quorate::bls::PublicKey)| quorate::protocol::Validator {
-        pubkey: key.to_bytes(),
-        pop: None,
-        weight,
-        name: None,
-    };
+    let seat = |(weight, key): (u64, &PublicKey)| Validator { pubkey: key.to_bytes(), pop: None, weight, name: None };
     draft.validators = (1..).zip(&keys).map(seat).collect();
     let engine = Engine::new(Options { threads: Some(1.try_into().unwrap()), ..Options::default() }).unwrap();
     let set = ValidatorSet::check_decoded(&draft, &keys, engine.verifier()).unwrap();
@@ -144,11 +139,13 @@ fn a_set_of_many_chunks_opens_with_the_digest_of_its_draft() {
 }
 
 #[test]
-fn a_compiled_set_does_not_vouch_for_the_proofs_of_a_later_one() {
+fn the_proofs_of_a_compiled_set_vouch_for_nothing_until_they_are_checked() {
     let engine = engine();
     let draft = workload(Scheme::MinPk, 1).drafts(|| {}).next().unwrap();
     let file = compile(&engine.load_set(&draft).unwrap());
-    let earlier = open(forge(&file, |sections| sections[PROOFS].rotate_left(96))).unwrap();
+    let forged = forge(&file, |sections| sections[PROOFS].rotate_left(96));
+    Scratch::new().pipe("convert - --to checked.bin", &forged).fails_with("(`pop`) is wrong");
+    let earlier = open(forged).unwrap();
     let later = SetDraft { epoch: Epoch(1), ..earlier.to_draft() };
     assert!(matches!(engine.load_set_after(&later, Some(&earlier)), Err(SetError::WrongProof { .. })));
 }
@@ -171,7 +168,7 @@ fn a_state_directory_holds_no_foreign_set() {
 
 #[test]
 fn copying_over_a_compiled_set_does_not_change_the_keys_in_use() {
-    // Large enough to be read in parallel.
+    // Larger than a file that is read at once when it is opened.
     let spec = Spec { validators: 3000, certificates: 3, ..Spec::default() };
     let workload = Workload::new(spec).unwrap();
     let file = compile(workload.sets().get(Epoch(0)).unwrap());
@@ -189,7 +186,7 @@ fn copying_over_a_compiled_set_does_not_change_the_keys_in_use() {
 fn long_file(form: Form, copies: usize) -> Scratch {
     let workload = Workload::new(Spec { validators: 4, certificates: 1, ..Spec::default() }).unwrap();
     // No set is held for this epoch, so the verdicts take no arithmetic.
-    let certificate = quorate::protocol::Certificate { epoch: Epoch(9), ..workload.certificates().remove(0) };
+    let certificate = Certificate { epoch: Epoch(9), ..workload.certificates().remove(0) };
     let mut writer = Writer::new(Vec::new(), form).unwrap();
     (0..copies).for_each(|_| writer.write(&certificate).unwrap());
     let scratch = Scratch::new();
@@ -198,15 +195,17 @@ fn long_file(form: Form, copies: usize) -> Scratch {
     scratch
 }
 
-fn cut(scratch: &Scratch, keep: fn(u64) -> u64) {
+/// From a file's length to how much of it is kept.
+type Cut = fn(u64) -> u64;
+
+fn cut(scratch: &Scratch, keep: Cut) {
     let file = File::options().write(true).open(scratch.path("long")).unwrap();
     file.set_len(keep(file.metadata().unwrap().len())).unwrap();
 }
 
 #[test]
 fn a_file_cut_short_under_the_command_ends_the_run_with_its_name() {
-    let cuts: [(Form, fn(u64) -> u64); 3] =
-        [(Form::Binary, |_| 0), (Form::Json, |all| all / 2), (Form::Json, |all| all - 9)];
+    let cuts: [(Form, Cut); 3] = [(Form::Binary, |_| 0), (Form::Json, |all| all / 2), (Form::Json, |all| all - 9)];
     for (form, keep) in cuts {
         let scratch = long_file(form, 50_000);
         let mut child = scratch.command("verify --json --stateless --validators set.bin long").spawn().unwrap();

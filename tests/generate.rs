@@ -52,6 +52,14 @@ fn impossible_workloads_are_refused() {
 }
 
 #[test]
+fn bench_runs_in_the_scheme_that_it_is_given() {
+    let bench = "bench --scheme min-sig --validators 8 --batch 2,4 --backend blst --certificates 4 --repeats 1 --csv";
+    let csv = Scratch::new().run(bench).exits(0).stdout;
+    let (head, rows) = csv.split_once('\n').unwrap();
+    assert!(head.ends_with(",scheme") && rows.lines().filter(|row| row.ends_with(",min-sig")).count() == 4, "{csv}");
+}
+
+#[test]
 fn bench_reports_each_point_as_json_csv_and_charts() {
     let scratch = Scratch::new();
     let bench =

@@ -44,3 +44,9 @@ fn the_ledgers_examples_work_as_written() {
     let scratch = follow(page.split_once("## Speed").map_or(page, |(examples, _)| examples));
     assert_eq!(scratch.text("cases/cross-epoch-result/proof.jsonl").lines().count(), 7);
 }
+
+#[test]
+fn the_example_of_another_chain_works_as_written() {
+    let page = include_str!("../docs/chains.md");
+    assert!(follow(page).text("certificate.jsonl").contains(r#""signers":"0x03""#));
+}

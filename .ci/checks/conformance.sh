@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# The conformance cases and a real Aptos certificate, with and without the ledger, on each back end.
+# The conformance cases and other chains' real certificates, with and without the ledger, on each back end.
 set -euo pipefail
 
 backends=(auto blst portable)
@@ -14,7 +14,7 @@ needs avx2 avx2 fma
 needs ifma avx512ifma
 
 for backend in "${backends[@]}"; do
-    for cases in conformance/cases data/aptos; do
+    for cases in conformance/cases conformance/schemes data/aptos data/chains; do
         for mode in --stateless ""; do
             echo -n "$cases --backend $backend $mode: "
             python3 "$QUORATE_SHARED/conformance/run.py" "$QUORATE" --cases "$QUORATE_SHARED/$cases" --backend "$backend" $mode

@@ -8,5 +8,8 @@ python="$QUORATE_TARGET/py-ecc"
 "$python/bin/python" -c 'import py_ecc' 2>/dev/null || { python3 -m venv "$python" && "$python/bin/pip" install --quiet py_ecc; }
 signed="$(mktemp -d)"
 trap 'rm -rf "$signed"' EXIT
-"$python/bin/python" tools/sign_certificate.py "$signed"
-"$QUORATE" verify --validators "$signed/set.json" --task example --output "$signed/output" "$signed/certificates.jsonl"
+for scheme in min-pk min-sig; do
+    folder="$signed/$scheme"
+    "$python/bin/python" -B tools/sign_certificate.py --scheme "$scheme" "$folder"
+    "$QUORATE" verify --validators "$folder/set.json" --task example --output "$folder/output" "$folder/certificates.jsonl"
+done

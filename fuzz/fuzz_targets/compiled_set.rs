@@ -2,16 +2,17 @@
 
 #![no_main]
 
-use quorate::formats::{SetFile, Source, write_compiled_set};
-use quorate_fuzz::seal;
+use quorate::{
+    formats::{SetFile, Source},
+    protocol::Membership,
+};
+use quorate_fuzz::{check_compiled_copy, seal};
 
 fn open(file: Vec<u8>) {
     let Ok(SetFile::Compiled(set)) = SetFile::read(Source::from_bytes("file", file)) else { return };
-    assert_eq!(set.to_draft().validators.len(), set.membership().len());
-    let mut copy = Vec::new();
-    write_compiled_set(&mut copy, &set).unwrap();
-    let again = SetFile::read(Source::from_bytes("copy", copy)).unwrap();
-    assert!(matches!(again, SetFile::Compiled(again) if again.membership() == set.membership()));
+    // Whatever the file states, the digest is that of the keys in use.
+    assert_eq!(Membership::new(&set.to_draft()).as_ref(), Ok(&**set.membership()));
+    check_compiled_copy(&set);
 }
 
 libfuzzer_sys::fuzz_target!(|file: &[u8]| {
@@ -23,5 +24,7 @@ libfuzzer_sys::fuzz_target!(|file: &[u8]| {
         table.extend((length as u64).to_le_bytes());
         table.extend(crc32fast::hash(rest.split_off(..length).unwrap()).to_le_bytes());
     }
-    open([&seal(b"\x89QUORSET\x01\0\0\0"), &seal(&table), &body[..body.len() - rest.len()]].concat());
+    for header in [b"\x89QUORSET\x01\0\0\0", b"\x89QUORSET\x02\0\0\0"] {
+        open([&seal(header), &seal(&table), &body[..body.len() - rest.len()]].concat());
+    }
 });

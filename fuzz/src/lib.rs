@@ -8,7 +8,7 @@ use std::{
 use quorate::{
     bls::{BackendChoice, ValidatorSet},
     engine::{Engine, Options, Verified},
-    formats::{Form, Reader, Source, Writer, parse_set},
+    formats::{Form, Reader, SetFile, Source, Writer, parse_set, write_compiled_set},
     protocol::{Certificate, Input, Malformed},
 };
 
@@ -16,8 +16,11 @@ use quorate::{
 pub static ENGINE: LazyLock<Engine> =
     LazyLock::new(|| Engine::new(Options { backend: BackendChoice::Blst, threads: None }).unwrap());
 
-static SET: LazyLock<ValidatorSet> = LazyLock::new(|| {
-    ENGINE.load_set(&parse_set(include_bytes!("../../tests/fixtures/formats-v1/set.json")).unwrap()).unwrap()
+/// A native `min-pk` set, and a foreign `min-sig` one with its own tag and a seat without a key.
+static SETS: LazyLock<[ValidatorSet; 2]> = LazyLock::new(|| {
+    let native = include_str!("../../tests/fixtures/formats-v1/set.json");
+    let foreign = include_str!("../../tests/fixtures/formats-v2/set.json");
+    [native, foreign].map(|json| ENGINE.load_set(&parse_set(json.as_bytes()).unwrap()).unwrap())
 });
 
 /// A pipe that gives a few bytes a read.
@@ -51,11 +54,22 @@ pub fn check_certificates(file: &[u8]) {
     }
     // Every check short of the pairing, which would slow the search a thousandfold.
     for certificate in records.into_iter().flatten() {
-        if let Ok(verified) = Verified::vouched_for(SET.membership(), certificate) {
-            let again = Verified::vouched_for(SET.membership(), verified.certificate()).unwrap();
+        for set in SETS.iter().map(ValidatorSet::membership) {
+            let Ok(verified) = Verified::vouched_for(set, certificate.clone()) else { continue };
+            assert_eq!(verified.signature().len(), set.scheme().signature_bytes());
+            assert_eq!(verified.observers().first_shared(set.keyless()), None);
+            let again = Verified::vouched_for(set, verified.certificate()).unwrap();
             assert_eq!(again.line(0), verified.line(0));
         }
     }
+}
+
+/// A set opens the same from its compiled form.
+pub fn check_compiled_copy(set: &ValidatorSet) {
+    let mut copy = Vec::new();
+    write_compiled_set(&mut copy, set).unwrap();
+    let again = SetFile::read(Source::from_bytes("copy", copy)).unwrap();
+    assert!(matches!(again, SetFile::Compiled(again) if again.membership() == set.membership()));
 }
 
 /// Appends the checksum that the binary formats expect, which a fuzzer would hardly find.

@@ -71,11 +71,15 @@ pub fn run(args: Args) -> Result<Status> {
 
 fn convert_set(engine: &Engine, source: Source, form: Form, out: &mut dyn Write) -> Result<String> {
     let name = source.name().to_owned();
-    let sets = engine.install(|| SetFile::read(source))?.check(input::set_loader(engine));
-    let sets = sets.map_err(|error| FormatError::Set(error).in_file(&name))?;
-    let [set] = &sets[..] else { bail!(FormatError::SeveralSets { found: sets.len() }.in_file(&name)) };
+    let drafts = match engine.install(|| SetFile::read(source))? {
+        SetFile::Drafts(drafts) => drafts,
+        // Opening it tested no proof, and it may have been compiled by somebody else.
+        SetFile::Compiled(set) => vec![engine.install(|| set.to_draft())],
+    };
+    let [draft] = &drafts[..] else { bail!(FormatError::SeveralSets { found: drafts.len() }.in_file(&name)) };
+    let set = input::set_loader(engine)(draft).map_err(|error| FormatError::Set(error).in_file(&name))?;
     match form {
-        Form::Binary => write_compiled_set(out, set)?,
+        Form::Binary => write_compiled_set(out, &set)?,
         Form::Json => write_set(out, &engine.install(|| set.to_draft()))?,
     }
     let set = set.membership();

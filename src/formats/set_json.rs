@@ -125,15 +125,14 @@ pub fn parse_set(json: &[u8]) -> Result<SetDraft, FormatError> {
 /// Writes a set as JSON, one validator a line. `out` should be buffered.
 pub fn write_set(mut out: impl io::Write, set: &SetDraft) -> io::Result<()> {
     let SetDraft { chain, epoch, max_faulty, quorum, foreign, validators } = set;
-    write!(out, "{{\"chain\":{},\"epoch\":{epoch},", serde_json::to_string(chain)?)?;
+    write!(out, "{{\"chain\":{},", serde_json::to_string(chain)?)?;
+    for (name, value) in [("epoch", Some(epoch.0)), ("max_faulty", *max_faulty), ("quorum", *quorum)] {
+        if let Some(value) = value {
+            write!(out, "\"{name}\":{},", serde_json::to_string(&Integer(value))?)?;
+        }
+    }
     if set.scheme() != Scheme::default() {
         write!(out, "\"scheme\":\"{}\",", set.scheme())?;
-    }
-    if let Some(max_faulty) = max_faulty {
-        write!(out, "\"max_faulty\":{max_faulty},")?;
-    }
-    if let Some(quorum) = quorum {
-        write!(out, "\"quorum\":{quorum},")?;
     }
     if let Some(foreign) = foreign {
         write!(out, "\"foreign\":{},", serde_json::to_string(foreign)?)?;

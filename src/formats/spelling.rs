@@ -30,9 +30,16 @@ pub(crate) fn without_position(error: serde_json::Error) -> String {
 }
 
 /// A `u64` read from a JSON integer or a decimal string, and never through a float.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
-#[serde(transparent)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Integer(pub u64);
+
+/// As a string if a tool that reads numbers as floats would round it.
+impl Serialize for Integer {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let fits_a_float = self.0 <= 1 << f64::MANTISSA_DIGITS;
+        if fits_a_float { serializer.serialize_u64(self.0) } else { serializer.collect_str(&self.0) }
+    }
+}
 
 struct IntegerVisitor;
 

@@ -79,7 +79,8 @@ pub fn run(args: Args) -> Result<Status> {
     let bar = progress(Some(points.len() as u64)).with_message("points");
     bar.tick();
     let mut bench = Bench::new(&points, args.repeats, args.certificates, Duration::from_secs(args.seconds.into()))?;
-    let mut results = Results { machine: Machine::detect()?, seed: args.seed, rows: Vec::new() };
+    let mut results =
+        Results { machine: Machine::detect()?, scheme: args.choices.scheme, seed: args.seed, rows: Vec::new() };
     for point in bar.wrap_iter(points.iter()) {
         results.rows.extend(bench.measure(point)?);
     }

@@ -8,7 +8,10 @@ use std::{
 
 use anyhow::Result;
 use indicatif::HumanCount;
-use quorate::bls::{BackendChoice, Verifier};
+use quorate::{
+    bls::{BackendChoice, Verifier},
+    protocol::Scheme,
+};
 use serde::Serialize;
 
 use super::sweep::Sweep;
@@ -121,6 +124,7 @@ impl fmt::Display for Machine {
 #[derive(Serialize)]
 pub struct Results {
     pub machine: Machine,
+    pub scheme: Scheme,
     pub seed: u64,
     pub rows: Vec<Row>,
 }
@@ -136,16 +140,21 @@ impl Results {
         writeln!(out)
     }
 
-    /// Each row ends with the machine, so that the files of several machines can be joined.
+    /// Each row ends with the machine and the scheme, so that the files of several runs can be joined.
     pub fn write_csv(&self, mut out: impl Write) -> io::Result<()> {
+        #[derive(Serialize)]
+        struct Column {
+            scheme: Scheme,
+        }
+
         let mut csv = csv::Writer::from_writer(Vec::new());
-        self.rows.iter().try_for_each(|row| csv.serialize((row, &self.machine)))?;
+        self.rows.iter().try_for_each(|row| csv.serialize((row, &self.machine, Column { scheme: self.scheme })))?;
         out.write_all(&csv.into_inner().map_err(|error| error.into_error())?)
     }
 
     pub fn write_table(&self, mut out: impl Write) -> io::Result<()> {
         let Machine { auto_backend, quorate, .. } = &self.machine;
-        writeln!(out, "Quorate {quorate} on {}. `auto` runs on {auto_backend}.", self.machine)?;
+        writeln!(out, "Quorate {quorate} on {}, {}. `auto` runs on {auto_backend}.", self.machine, self.scheme)?;
         for rows in self.sweeps() {
             writeln!(out, "\nBy {} ({})\n", rows[0].sweep.title(), rows[0].setting())?;
             let heads = ["", "check", "on", "rate/s", "spread", "cost", "p50 ms", "p99 ms"];

@@ -7,6 +7,7 @@ use clap::ValueEnum;
 use indicatif::HumanCount;
 use quorate::{
     bls::{BackendChoice, Verifier},
+    protocol::Scheme,
     workload::Spec,
 };
 use serde::Serialize;
@@ -99,6 +100,10 @@ pub struct Choices {
     /// The share of validators that do not sign
     #[arg(long, value_name = "SHARE", value_parser = share, default_value_t = Spec::default().absent)]
     absent: f64,
+
+    /// min-pk (keys in G1, signatures in G2) or min-sig (the other way round)
+    #[arg(long, default_value_t = Spec::default().scheme)]
+    pub scheme: Scheme,
 }
 
 /// The only value given, if exactly one was.
@@ -134,6 +139,7 @@ impl Choices {
             invalid: fixed(&self.invalid).unwrap_or(default.invalid),
             rivals: fixed(&self.rivals).unwrap_or(default.rivals),
             absent: self.absent,
+            scheme: self.scheme,
             seed,
             ..default
         };
