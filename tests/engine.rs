@@ -373,3 +373,56 @@ fn a_stream_of_several_batches_keeps_its_order() {
     assert!(rulings(&engine.verify(&sets, &inputs)) == expected);
     assert!(streamed(&engine, &sets, &inputs[..0]).is_empty() && engine.verify(&sets, &inputs[..0]).is_empty());
 }
+
+/// A reader that gives one chunk at a time, each only after the last has been answered.
+struct Chunks {
+    chunks: std::vec::IntoIter<Vec<u8>>,
+    answers: mpsc::Receiver<()>,
+    started: bool,
+}
+
+impl std::io::Read for Chunks {
+    fn read(&mut self, mut buffer: &mut [u8]) -> std::io::Result<usize> {
+        if std::mem::replace(&mut self.started, true) {
+            self.answers.recv_timeout(PATIENCE).expect("the last chunk is answered before the next is read");
+        }
+        std::io::Write::write(&mut buffer, &self.chunks.next().unwrap_or_default())
+    }
+}
+
+#[test]
+fn what_arrives_together_is_one_batch_and_a_trickle_crosses_no_thread() {
+    use quorate::formats::{Reader, Source};
+    let (sets, certificates, _) = generate(small(3));
+    let line = serde_json::to_string(&certificates[0]).unwrap() + "\n";
+    let sizes = [1, 8, 900, 500, 2];
+    let (answer, answers) = mpsc::channel();
+    let chunks = Vec::from(sizes.map(|size| line.repeat(size).into_bytes())).into_iter();
+    let reader = Reader::new(Source::from_reader("pipe", Chunks { chunks, answers, started: false }));
+    let mut batches = Vec::new();
+    let result = engine(BackendChoice::Auto, 1).verify_arrivals(&sets, reader, |outcomes| {
+        batches.push((outcomes.len(), std::thread::current().id()));
+        answer.send(()).unwrap();
+        Ok(())
+    });
+    assert!(result.is_ok());
+    assert!(batches.iter().map(|(size, _)| *size).eq(sizes));
+    let on_caller = batches[..4].iter().map(|(_, thread)| *thread == std::thread::current().id());
+    assert!(on_caller.eq([true, true, false, false]));
+}
+
+#[test]
+fn a_file_is_verified_in_full_batches_from_the_first() {
+    use quorate::formats::{Reader, Source};
+    let (sets, ..) = generate(small(3));
+    let engine = engine(BackendChoice::Auto, 1);
+    let limit = engine.batch_limit(&sets);
+    let mut batches = Vec::new();
+    let reader = Reader::new(Source::from_bytes("file", "{}\n".repeat(2 * limit + 5)));
+    let result = engine.verify_arrivals(&sets, reader, |outcomes| {
+        batches.push(outcomes.len());
+        Ok(())
+    });
+    assert!(result.is_ok());
+    assert_eq!(batches, [limit, limit, 5]);
+}

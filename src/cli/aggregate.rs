@@ -12,7 +12,7 @@ use quorate::{
     bls::Sets,
     engine::Verified,
     formats::{Record, write_certificate},
-    protocol::{Digest, Escaped, Input, limits::AGGREGATOR_BYTES},
+    protocol::{Digest, Escaped, limits::AGGREGATOR_BYTES},
     validator::{Aggregator, Equivocation, Receipt},
 };
 
@@ -24,9 +24,6 @@ use super::{
     report::counted,
     terminal::progress,
 };
-
-/// A batch ends at this many bytes of input, if not at the engine's limit.
-const BATCH_BYTES: usize = 64 << 20;
 
 const STATUSES: &str = "\
 Exit status:
@@ -86,30 +83,21 @@ pub fn run(args: Args) -> Result<Status> {
     }
 }
 
-fn aggregate(args: &Args, evidence: &mut impl Write) -> Result<Status> {
+fn aggregate(args: &Args, evidence: &mut (impl Write + Send)) -> Result<Status> {
     let engine = args.engine.start()?;
     let sets = args.sets.load(&engine)?;
     let mut aggregator = Aggregator::with_memory((args.memory as usize).saturating_mul(1 << 20));
     let (mut account, progress) = (Account::new(&sets), progress(None).with_message("votes"));
-    let mut records = args.input.open(&progress)?.peekable();
-    while records.peek().is_some() {
-        let (mut batch, mut bytes) = (Vec::new(), 0);
-        for record in records.by_ref().take(engine.batch_limit(&sets)) {
-            bytes += batch.push_mut(record?).size();
-            if bytes >= BATCH_BYTES {
-                break;
-            }
-        }
-        let receipts = aggregator.submit(&engine, &sets, &batch);
+    let count = |batch: Vec<Record>| (aggregator.submit(&engine, &sets, &batch), batch);
+    engine.process_arrivals(&sets, args.input.open(&progress)?, count, |(receipts, batch)| {
         progress.inc(batch.len() as u64);
         progress.suspend(|| {
-            receipts
-                .into_iter()
-                .zip(&batch)
-                .try_for_each(|(receipt, record)| account.add(receipt, record, evidence))?;
-            account.notes.flush()
-        })?;
-    }
+            for (receipt, record) in receipts.into_iter().zip(&batch) {
+                account.add(receipt, record, evidence)?;
+            }
+            Ok(account.notes.flush()?)
+        })
+    })?;
     progress.finish_and_clear();
     for id in aggregator.statements() {
         match aggregator.best(&id) {

@@ -48,7 +48,7 @@ pub fn run(args: Args) -> Result<Status> {
     let engine = args.engine.start()?;
     let sets = args.sets.load(&engine)?;
     let (mut auditor, progress) = (Auditor::new(&sets)?, progress(None));
-    engine.verify_stream(&sets, args.input.open(&progress)?, |outcomes| {
+    engine.verify_arrivals(&sets, args.input.open(&progress)?, |outcomes| {
         progress.inc(outcomes.len() as u64);
         Ok(outcomes.iter().try_for_each(|outcome| auditor.add(outcome))?)
     })?;

@@ -124,7 +124,7 @@ fn load(args: &Args) -> Result<Ledger> {
         return Ok(ledger);
     }
     let (mut ledger, progress) = (Ledger::in_memory(&sets)?, progress(None));
-    engine.verify_stream(&sets, args.input.open(&progress)?, |outcomes| {
+    engine.verify_arrivals(&sets, args.input.open(&progress)?, |outcomes| {
         progress.inc(outcomes.len() as u64);
         ledger.apply(outcomes.iter().filter_map(Outcome::authentic))?;
         Ok(())

@@ -1,13 +1,17 @@
 //! The files that a command is given.
 
-use std::path::{Path, PathBuf};
+use std::{
+    path::{Path, PathBuf},
+    task::{Poll, ready},
+    vec,
+};
 
 use anyhow::{Result, anyhow};
 use bytes::Bytes;
 use indicatif::ProgressBar;
 use quorate::{
     bls::{Sets, ValidatorSet},
-    engine::Engine,
+    engine::{Arrivals, Engine},
     formats::{FileError, FormatError, Reader, Record, Source, read_sets},
     protocol::{Input, SetDraft, SetError},
 };
@@ -31,7 +35,7 @@ pub struct InputArgs {
 
 impl InputArgs {
     /// Opens every file now, so that a misspelt name stops the run before its first verdict. See [`records`].
-    pub fn open(&self, progress: &ProgressBar) -> Result<impl Iterator<Item = Result<Record>> + Send + use<>> {
+    pub fn open(&self, progress: &ProgressBar) -> Result<Records> {
         Ok(records(self.files.iter().map(open).collect::<Result<_, _>>()?, progress))
     }
 }
@@ -51,28 +55,74 @@ pub fn open(path: impl AsRef<Path>) -> Result<Source, FileError> {
 
 /// The records of each source in turn. Reading them keeps the length of `progress` at an estimate of their number; the
 /// caller advances it.
-pub fn records(sources: Vec<Source>, progress: &ProgressBar) -> impl Iterator<Item = Result<Record>> + Send + use<> {
-    let total: Option<u64> = sources.iter().map(Source::size).sum();
-    if total.is_some() {
+pub fn records(sources: Vec<Source>, progress: &ProgressBar) -> Records {
+    let total_bytes: Option<u64> = sources.iter().map(Source::size).sum();
+    if total_bytes.is_some() {
         progress.set_style(bar_style());
     }
-    let (progress, mut count, mut bytes) = (progress.clone(), 0u64, 0u64);
-    let warn_if_empty = |source: Source| {
-        let name = source.name().to_owned();
-        let mut reader = Reader::new(source).peekable();
-        if reader.peek().is_none() {
-            note(format!("{name} holds no certificates; check the name, and the step that wrote it"));
+    let sources = sources.into_iter();
+    Records { sources, current: None, progress: progress.clone(), total_bytes, count: 0, bytes: 0 }
+}
+
+/// See [`records`].
+pub struct Records {
+    sources: vec::IntoIter<Source>,
+    current: Option<OpenSource>,
+    progress: ProgressBar,
+    total_bytes: Option<u64>,
+    count: u64,
+    bytes: u64,
+}
+
+struct OpenSource {
+    name: String,
+    reader: Reader,
+    is_empty: bool,
+}
+
+impl Records {
+    fn advance(&mut self, may_wait: bool) -> Poll<Option<Result<Record>>> {
+        loop {
+            let Some(current) = &mut self.current else {
+                let Some(source) = self.sources.next() else { return Poll::Ready(None) };
+                self.current =
+                    Some(OpenSource { name: source.name().into(), reader: Reader::new(source), is_empty: true });
+                continue;
+            };
+            let next = if may_wait { current.reader.next() } else { ready!(current.reader.next_ready()) };
+            if let Some(record) = next {
+                current.is_empty = false;
+                return Poll::Ready(Some(record.inspect(|record| self.estimate_length(record)).map_err(Into::into)));
+            }
+            if current.is_empty {
+                note(format!("{} holds no certificates; check the name, and the step that wrote it", current.name));
+            }
+            self.current = None;
         }
-        reader
-    };
-    sources.into_iter().flat_map(warn_if_empty).map(move |record| {
-        let record = record?;
-        (count, bytes) = (count + 1, bytes + record.size() as u64);
-        if let Some(total) = total.filter(|_| count % 256 == 1) {
-            progress.set_length((count as f64 * total as f64 / bytes as f64).round() as u64);
+    }
+
+    fn estimate_length(&mut self, record: &Record) {
+        self.count += 1;
+        self.bytes += record.size() as u64;
+        if let Some(total) = self.total_bytes.filter(|_| self.count % 256 == 1) {
+            self.progress.set_length((self.count as f64 * total as f64 / self.bytes as f64).round() as u64);
         }
-        Ok(record)
-    })
+    }
+}
+
+impl Iterator for Records {
+    type Item = Result<Record>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        let Poll::Ready(next) = self.advance(true) else { unreachable!("it waits") };
+        next
+    }
+}
+
+impl Arrivals for Records {
+    fn next_ready(&mut self) -> Poll<Option<Self::Item>> {
+        self.advance(false)
+    }
 }
 
 /// The JSON objects of a file that holds `things` other than certificates.

@@ -8,8 +8,7 @@ use std::{
 use anyhow::{Result, ensure};
 use quorate::{
     bls::Sets,
-    engine::Engine,
-    formats::Record,
+    engine::{Engine, Outcome},
     ledger::{Ledger, Run, TaskState, TaskStatus},
     protocol::Text,
 };
@@ -17,7 +16,7 @@ use quorate::{
 use super::{
     STATUSES, Status,
     arguments::{EngineArgs, SetArgs},
-    input::InputArgs,
+    input::{InputArgs, Records},
     note,
     report::{Report, counted},
 };
@@ -73,7 +72,7 @@ pub fn run(args: Args) -> Result<Status> {
 
     if args.stateless || sets.is_foreign() {
         let mut seqs = 0..;
-        engine.verify_stream(&sets, records, |outcomes| {
+        stream(&engine, &sets, records, |outcomes| {
             outcomes.iter().zip(&mut seqs).try_for_each(|(outcome, seq)| report.add(&outcome.line(seq)))?;
             Ok(report.flush()?)
         })?;
@@ -105,6 +104,16 @@ pub fn run(args: Args) -> Result<Status> {
     })
 }
 
+/// Runs on one of the engine's own threads, so that a lone certificate is read, verified and answered by that one.
+fn stream(
+    engine: &Engine,
+    sets: &Sets,
+    records: Records,
+    sink: impl FnMut(Vec<Outcome>) -> Result<()> + Send,
+) -> Result<()> {
+    engine.install(|| engine.verify_arrivals(sets, records, sink))
+}
+
 /// Refuses sets that the ledger could never trust, and tells of those that it has put aside for a trusted one.
 fn check_sets(ledger: &Ledger, given: &Sets) -> Result<()> {
     for set in given.iter().map(|set| set.membership()) {
@@ -117,14 +126,9 @@ fn check_sets(ledger: &Ledger, given: &Sets) -> Result<()> {
     Ok(())
 }
 
-fn judge(
-    engine: &Engine,
-    ledger: &mut Ledger,
-    records: impl Iterator<Item = Result<Record>> + Send,
-    mut report: Report,
-) -> Result<Status> {
+fn judge(engine: &Engine, ledger: &mut Ledger, records: Records, mut report: Report) -> Result<Status> {
     let mut run = Run::default();
-    engine.verify_stream(&ledger.sets().clone(), records, |outcomes| {
+    stream(engine, &ledger.sets().clone(), records, |outcomes| {
         let mut printed = Ok(());
         run.judge(ledger, &outcomes, |next| {
             next.replaces.inspect(|&ruling| report.retract(next.line.seq, ruling));

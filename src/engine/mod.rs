@@ -8,6 +8,7 @@ use std::{num::NonZeroUsize, sync::Arc};
 use bytes::Bytes;
 pub use outcome::{Outcome, Refusal, Verified};
 use rayon::{ThreadPool, ThreadPoolBuildError, ThreadPoolBuilder, prelude::*};
+pub use stream::Arrivals;
 
 use crate::{
     bls::{BackendChoice, BackendError, Claim, Sets, Stage, ValidatorSet, Verifier},

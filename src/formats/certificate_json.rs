@@ -12,7 +12,7 @@ use super::{
 use crate::protocol::{
     Attestation, Certificate, Commit, Digest, Epoch, Index, Kind, Lock, Malformed, Signers, Statement, Text, View,
     Witness,
-    limits::{MAX_FOREIGN_MESSAGE_BYTES, MAX_RECORD_BYTES, MAX_VALIDATORS},
+    limits::{MAX_FOREIGN_MESSAGE_BYTES, MAX_RECORD_BYTES, MAX_SHORT_VALUE_BYTES, MAX_VALIDATORS},
 };
 
 /// The fields of every kind. Most stay raw until the kind is known, since those of other kinds are to be ignored.
@@ -80,7 +80,7 @@ fn assemble(
         };
     }
     if fields.kind.is_none() && fields.unreadable.is_some() {
-        return Err(field!(value unreadable));
+        return Err(field!(short_value unreadable));
     }
     let (kind, epoch) = (field!(kind kind), Epoch(field!(integer epoch)));
     let statement = match kind {
@@ -131,21 +131,29 @@ pub(super) fn check_message(statement: &Statement) -> Result<(), String> {
     }
 }
 
+/// A long value is refused unread, since the parser's own error would quote all of it.
+fn short_value<'a, T: Deserialize<'a>>(raw: &'a RawValue) -> Result<T, String> {
+    match raw.get().len() {
+        ..=MAX_SHORT_VALUE_BYTES => value(raw),
+        length => Err(format!("it has {length} bytes, and no text or number has more than {MAX_SHORT_VALUE_BYTES}")),
+    }
+}
+
 fn value<'a, T: Deserialize<'a>>(raw: &'a RawValue) -> Result<T, String> {
     serde_json::from_str(raw.get()).map_err(without_position)
 }
 
 /// A derived reader would also take `{"commit": null}`.
 fn kind(raw: &RawValue) -> Result<Kind, String> {
-    if raw.get().starts_with('"') { value(raw) } else { Err("expected a string".into()) }
+    if raw.get().starts_with('"') { short_value(raw) } else { Err("expected a string".into()) }
 }
 
 fn integer(raw: &RawValue) -> Result<u64, String> {
-    value(raw).map(|Integer(integer)| integer)
+    short_value(raw).map(|Integer(integer)| integer)
 }
 
 fn text(raw: &RawValue) -> Result<Text, String> {
-    value(raw)
+    short_value(raw)
 }
 
 fn hex<T: FromHex>(raw: &RawValue) -> Result<T, String> {

@@ -11,6 +11,9 @@ use crate::protocol::limits::MAX_VALIDATORS;
 /// The observers and the relays.
 const LISTS: usize = 2;
 
+/// The rest of the text is copied, so a record with more than this beside its lists is left to the parser.
+const LONGEST_REST: usize = 1 << 20;
+
 /// A list that was cut out.
 pub(super) struct List {
     pub indices: Vec<u64>,
@@ -29,8 +32,13 @@ impl List {
 pub(super) fn cut_out(json: &str) -> Option<(String, Vec<List>)> {
     let bytes = json.as_bytes();
     let found = memchr::memchr_iter(b'[', bytes).filter_map(|at| Some((at, read(&bytes[at + 1..])?)));
+    let found: Vec<_> = found.take(LISTS).collect();
+    let listed: usize = found.iter().map(|(_, (_, length))| length).sum();
+    if json.len() - listed > LONGEST_REST {
+        return None;
+    }
     let (mut rest, mut lists, mut copied) = (String::new(), Vec::new(), 0);
-    for (at, (indices, length)) in found.take(LISTS) {
+    for (at, (indices, length)) in found {
         rest.push_str(&json[copied..=at]);
         lists.push(List { indices, offset: rest.len() - 1 });
         copied = at + 1 + length;

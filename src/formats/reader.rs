@@ -1,6 +1,6 @@
 //! Cuts certificates of either form into records. This is the pipeline's serial part, so it does nothing else.
 
-use std::sync::Arc;
+use std::{sync::Arc, task::Poll};
 
 use bytes::Bytes;
 
@@ -91,6 +91,30 @@ impl Reader {
     pub fn new(source: Source) -> Self {
         Self { splitter: Splitter::new(source.name()), source }
     }
+
+    /// What `next` would give, unless that takes reading from a pipe or the like, which may have nothing yet.
+    pub fn next_without_waiting(&mut self) -> Poll<Option<Result<Record, FileError>>> {
+        loop {
+            let record = self.splitter.next_record().transpose();
+            if record.is_some() || self.splitter.ended {
+                return Poll::Ready(record);
+            }
+            if self.source.may_wait() {
+                return Poll::Pending;
+            }
+            if let Err(error) = self.read_more() {
+                return Poll::Ready(Some(Err(error)));
+            }
+        }
+    }
+
+    fn read_more(&mut self) -> Result<(), FileError> {
+        match self.source.next_chunk().map_err(|error| self.splitter.fail(error.into()))? {
+            chunk if chunk.is_empty() => self.splitter.finish(),
+            chunk => self.splitter.push(chunk),
+        }
+        Ok(())
+    }
 }
 
 impl Iterator for Reader {
@@ -98,14 +122,11 @@ impl Iterator for Reader {
 
     fn next(&mut self) -> Option<Self::Item> {
         loop {
-            let record = self.splitter.next_record().transpose();
-            if record.is_some() || self.splitter.ended {
+            if let Poll::Ready(record) = self.next_without_waiting() {
                 return record;
             }
-            match self.source.next_chunk() {
-                Ok(chunk) if chunk.is_empty() => self.splitter.finish(),
-                Ok(chunk) => self.splitter.push(chunk),
-                Err(error) => return Some(Err(self.splitter.fail(error.into()))),
+            if let Err(error) = self.read_more() {
+                return Some(Err(error));
             }
         }
     }

@@ -9,7 +9,8 @@ use super::{
     spelling::{Hex, Integer, abridge, strip_bom},
 };
 use crate::protocol::{
-    Epoch, Foreign, KeyBytes, Scheme, SetDraft, SignatureBytes, Text, Validator, limits::MAX_VALIDATORS,
+    Epoch, Foreign, KeyBytes, Scheme, SetDraft, SignatureBytes, Text, Validator,
+    limits::{MAX_SHORT_VALUE_BYTES, MAX_VALIDATORS},
 };
 
 #[derive(Deserialize)]
@@ -91,9 +92,33 @@ fn validators<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Validato
     deserializer.deserialize_seq(Visitor)
 }
 
+/// Where the first string starts that is too long for any field. The parser's own error would quote all of it, at many
+/// times its size.
+fn find_long_string(json: &[u8]) -> Option<usize> {
+    let mut opened = None;
+    let mut escaped = None;
+    for at in memchr::memchr2_iter(b'"', b'\\', json) {
+        match (opened, json[at]) {
+            (Some(start), _) if at - start > MAX_SHORT_VALUE_BYTES => return Some(start),
+            _ if escaped == Some(at) => {}
+            (_, b'\\') => escaped = Some(at + 1),
+            (Some(_), _) => opened = None,
+            (None, _) => opened = Some(at),
+        }
+    }
+    None
+}
+
 /// The sets in JSON that is one set, several in a row, or an array of them. There is at least one.
 pub fn parse_sets(json: &[u8]) -> Result<Vec<SetDraft>, FormatError> {
     let json = strip_bom(json);
+    if let Some(start) = find_long_string(json) {
+        let line = 1 + memchr::memchr_iter(b'\n', &json[..start]).count();
+        let cause =
+            format!("the string at line {line} is longer than any in a set: over {MAX_SHORT_VALUE_BYTES} bytes");
+        let are_certificates = Content::of_json(&json[..start]) == Some(Content::Certificates);
+        return Err(if are_certificates { FormatError::CertificatesForSet } else { FormatError::Json { cause } });
+    }
     let sets: Result<Vec<SetJson>, _> = match json.trim_ascii_start().first() {
         Some(b'[') => serde_json::from_slice(json),
         _ => serde_json::Deserializer::from_slice(json).into_iter().collect(),

@@ -11,8 +11,11 @@ use bytes::{Bytes, BytesMut};
 
 use super::{Content, FileError, Form, FormatError, regular_file::RegularFile};
 
-/// The most that one read takes from a stream, and how far into a file its content is looked for.
+/// The most that one read takes from a file, and how far into it its content is looked for.
 const CHUNK_BYTES: usize = 256 << 10;
+
+/// The most that one read takes from a pipe: all that Linux lets it hold, so that what was written at once stays together.
+const PIPE_BYTES: usize = 1 << 20;
 
 /// A named run of bytes.
 pub struct Source {
@@ -118,6 +121,11 @@ impl Source {
         }
     }
 
+    /// Whether [`Source::next_chunk`] may have to wait for a writer.
+    pub(super) fn may_wait(&self) -> bool {
+        self.held.is_empty() && matches!(self.rest, Some(Stream::Other(_)))
+    }
+
     /// The next bytes, as soon as there are any. Empty at the end.
     pub(super) fn next_chunk(&mut self) -> io::Result<Bytes> {
         self.hold(1)?;
@@ -127,7 +135,9 @@ impl Source {
     /// Reads until this many bytes are held or the stream ends.
     fn hold(&mut self, wanted: usize) -> io::Result<()> {
         while let Some(stream) = self.rest.as_mut().filter(|_| self.held.len() < wanted) {
-            self.scratch.resize(CHUNK_BYTES, 0);
+            if self.scratch.is_empty() {
+                self.scratch = vec![0; if self.size.is_some() { CHUNK_BYTES } else { PIPE_BYTES }];
+            }
             match stream.read(&mut self.scratch) {
                 Ok(0) => (self.rest, self.scratch) = (None, Vec::new()),
                 Ok(length) => append(&mut self.held, &self.scratch[..length]),

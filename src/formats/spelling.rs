@@ -56,7 +56,9 @@ impl de::Visitor<'_> for IntegerVisitor {
 
     fn visit_str<E: de::Error>(self, text: &str) -> Result<Integer, E> {
         let value = text.parse().ok().filter(|_| !text.starts_with('+'));
-        value.map(Integer).ok_or_else(|| E::invalid_value(de::Unexpected::Str(text), &self))
+        // Quoting escapes a byte in up to six, so only the start of a long string is quoted.
+        let quoted = &text[..text.floor_char_boundary(64)];
+        value.map(Integer).ok_or_else(|| E::invalid_value(de::Unexpected::Str(quoted), &self))
     }
 }
 

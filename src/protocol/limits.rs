@@ -11,6 +11,9 @@ pub const MAX_TEXT_BYTES: usize = 1024;
 /// Bytes in the tag of a foreign set. RFC 9380 replaces a longer one by its hash.
 pub const MAX_DST_BYTES: usize = 255;
 
+/// Bytes in a JSON value that is no signers and no foreign message. The longest text fits, with every byte escaped.
+pub const MAX_SHORT_VALUE_BYTES: usize = 8 * MAX_TEXT_BYTES;
+
 /// Bytes in the message of a foreign certificate.
 pub const MAX_FOREIGN_MESSAGE_BYTES: usize = 1 << 20;
 
@@ -58,6 +61,9 @@ pub const QUEUE_CERTIFICATES: usize = 65_536;
 
 /// How long an HTTP client may take over its headers, or be silent in a body.
 pub const CLIENT_PATIENCE: Duration = Duration::from_secs(10);
+
+/// How long an HTTP client may read nothing of an answer that is waiting for it.
+pub const READER_PATIENCE: Duration = Duration::from_secs(8);
 
 /// The least rate at which a client must send a body or read an answer, after that first allowance.
 pub const CLIENT_BYTES_A_SECOND: usize = 128 << 10;

@@ -2,15 +2,14 @@
 //!
 //! Async code only moves bytes. Parsing, verification and the ledger run on threads of their own.
 
+mod batches;
 mod error;
 mod http;
 mod logs;
 mod metrics;
 pub mod nats;
-mod pace;
 mod pipeline;
 mod process;
-mod queue;
 mod server;
 mod state;
 mod votes;

@@ -1,21 +1,14 @@
-//! The threads behind the HTTP server: two lanes that verify, and one that keeps the state.
+//! The threads behind the HTTP server, each the worker of a batcher: two that verify, and one that writes.
 //!
-//! A lane starts a batch as soon as it has anything, and whatever arrives meanwhile makes up the next, so an idle
-//! server answers at once and a busy one batches more. Small requests have a lane of their own, which moves to spare
-//! threads while the other is at work: no large batch, however full of forgeries, stands in front of them.
+//! Small requests have a batcher of their own, which moves to spare threads while the other is at work: no large batch,
+//! however full of forgeries, stands in front of them. The writer batches whole requests, so that they share a sync.
 
-use std::{iter, num::NonZeroUsize, sync::Arc, thread::JoinHandle};
+use std::{num::NonZeroUsize, sync::Arc, thread::JoinHandle, time::Instant};
 
-use crossbeam::channel::{Receiver, Sender, bounded};
+use quorate_bls::batch::{self, Order, Policy, Queue, Refused};
 use serde::Serialize;
-use tokio::sync::oneshot;
 
-use super::{
-    ServiceError,
-    pace::Pace,
-    queue::{self, Queue},
-    state::ServerState,
-};
+use super::{ServiceError, batches, state::ServerState};
 use crate::{
     engine::{Engine, Options, Outcome},
     formats::Record,
@@ -28,6 +21,12 @@ const SMALL_REQUEST: usize = 64;
 /// The most certificates in a batch of small requests.
 const SMALL_BATCH: usize = 1024;
 
+/// The writer's batch is full at this many certificates.
+const WRITTEN_TOGETHER: usize = 32_768;
+
+/// The memory that a certificate takes on its way, beside its own bytes. The last term is its signers or its refusal.
+pub(super) const CERTIFICATE_BYTES: usize = size_of::<Job>() + size_of::<Outcome>() + 128;
+
 /// What is to be done with a request's certificates once they are verified.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Purpose {
@@ -35,24 +34,47 @@ pub(super) enum Purpose {
     Aggregate,
 }
 
-struct Ticket {
-    purpose: Purpose,
-    outcomes: Vec<Outcome>,
-    reply: oneshot::Sender<Vec<u8>>,
+/// Why a request gets no lines.
+pub(super) enum Unanswered {
+    Busy,
+    /// A thread of the pipeline has failed, and the process is ending.
+    Failed,
 }
 
-struct Lanes {
-    small: Queue<Record, Ticket>,
-    large: Queue<Record, Ticket>,
-    engine: Engine,
-    spare: Engine,
-    state: Arc<ServerState>,
+/// One certificate to verify.
+struct Job {
+    record: Record,
+    purpose: Purpose,
+    /// When its request was queued, if it is the first of that.
+    queued: Option<Instant>,
 }
+
+/// One request for the writer.
+struct VerifiedRequest {
+    purpose: Purpose,
+    outcomes: Vec<Outcome>,
+}
+
+/// The body of an answer.
+type JsonLines = Vec<u8>;
 
 /// Takes requests, and stops its threads when dropped.
 pub(super) struct Pipeline {
-    lanes: Arc<Lanes>,
-    threads: Vec<JoinHandle<()>>,
+    small: Queue<Job, Outcome>,
+    large: Queue<Job, Outcome>,
+    writer: Queue<VerifiedRequest, JsonLines>,
+    state: Arc<ServerState>,
+    /// Last, since the threads end only once the queues are dropped.
+    _threads: [Joined; 3],
+}
+
+struct Joined(Option<JoinHandle<()>>);
+
+impl Drop for Joined {
+    fn drop(&mut self) {
+        // `Process::spawn` has already reported a panic.
+        let _ = self.0.take().map(JoinHandle::join);
+    }
 }
 
 impl Pipeline {
@@ -67,113 +89,148 @@ impl Pipeline {
             1 => engine.clone(),
             threads => Engine::new(Options { threads: NonZeroUsize::new(threads.div_ceil(4)), ..options })?,
         };
-        let (small, large) = (Queue::new(capacity.div_ceil(8)), Queue::new(capacity));
-        let lanes = Arc::new(Lanes { small, large, engine, spare, state: state.clone() });
-        let (process, (to_ledger, verified)) = (state.process.clone(), bounded(2));
-        let lane = |name, large| {
-            let (lanes, to_ledger) = (lanes.clone(), to_ledger.clone());
-            process.spawn(name, move || lanes.work(large, &to_ledger))
+        let large_batch = engine.batch_limit(&state.sets.borrow());
+        let (large, large_worker) = batch::channel(Policy { queue_size: capacity, ..batches::policy(large_batch) });
+        let (small, small_worker) =
+            batch::channel(Policy { queue_size: capacity.div_ceil(8), ..batches::policy(SMALL_BATCH) });
+        let (writer, writer_worker) = batch::channel(writer_policy());
+
+        let verify_large = {
+            let engine = engine.clone();
+            let state = state.clone();
+            move || large_worker.run(|jobs| verify(&engine, &state, &jobs))
         };
-        let mut threads = vec![lane("small-lane", false), lane("large-lane", true)];
-        threads.push(process.spawn("state", move || keep(&state, &verified)));
-        Ok(Self { lanes, threads })
+        let verify_small = {
+            let large = large.clone();
+            let state = state.clone();
+            move || small_worker.run(|jobs| verify(if large.pending() == 0 { &engine } else { &spare }, &state, &jobs))
+        };
+        let write_all = {
+            let state = state.clone();
+            move || {
+                if let Err(error) = writer_worker.try_run(|requests| write(&state, &requests)) {
+                    state.process.fail(error.into());
+                }
+            }
+        };
+        let process = &state.process;
+        let threads = [
+            process.spawn("verify-small", verify_small),
+            process.spawn("verify-large", verify_large),
+            process.spawn("write", write_all),
+        ];
+        Ok(Self { small, large, writer, state, _threads: threads.map(|thread| Joined(Some(thread))) })
     }
 
-    /// Queues a request unless the server is too busy. The answer is JSON Lines. Dropping the receiver withdraws what
-    /// has not been verified yet.
-    pub fn submit(&self, purpose: Purpose, records: Vec<Record>) -> Option<oneshot::Receiver<Vec<u8>>> {
-        let (reply, answer) = oneshot::channel();
-        let queue = if records.len() <= SMALL_REQUEST { &self.lanes.small } else { &self.lanes.large };
-        queue.offer(records, Ticket { purpose, outcomes: Vec::new(), reply }).then_some(answer)
+    /// Takes a request through, unless the server is too busy. Dropping the future withdraws what has not been done.
+    pub async fn answer(&self, client: u64, purpose: Purpose, records: Vec<Record>) -> Result<JsonLines, Unanswered> {
+        let is_small = records.len() <= SMALL_REQUEST;
+        let mut queued = Some(Instant::now());
+        let jobs = records.into_iter().map(|record| Job { record, purpose, queued: queued.take() }).collect();
+        let queue = if is_small { &self.small } else { &self.large };
+        let ticket = queue.for_client(client).try_submit(jobs)?;
+        let request = VerifiedRequest { purpose, outcomes: ticket.await? };
+        // With no lock to take and nothing to sync, a few lines are made sooner than another thread wakes.
+        if is_small && purpose == Purpose::Judge && self.state.ledger.is_none() {
+            let answers = judge(&self.state, &[&request.outcomes]);
+            return answers.ok().and_then(|mut answers| answers.pop()).ok_or(Unanswered::Failed);
+        }
+        let ticket = self.writer.try_submit(vec![request])?;
+        ticket.await?.pop().ok_or(Unanswered::Failed)
     }
 
     /// The certificates that are waiting or being verified.
     pub fn depth(&self) -> usize {
-        self.lanes.small.depth() + self.lanes.large.depth()
+        self.small.pending() + self.large.pending()
     }
 }
 
-impl Drop for Pipeline {
-    fn drop(&mut self) {
-        self.lanes.small.close();
-        self.lanes.large.close();
-        self.threads.drain(..).for_each(|thread| drop(thread.join()));
-    }
-}
-
-impl Lanes {
-    fn work(&self, large: bool, to_ledger: &Sender<Vec<Ticket>>) {
-        let (queue, metrics) = (if large { &self.large } else { &self.small }, &self.state.process.metrics);
-        let (mut jobs, mut pace) = (Vec::new(), Pace::new());
-        while queue.refill(&mut jobs) {
-            jobs.retain(|job| !job.ticket.reply.is_closed());
-            if jobs.is_empty() {
-                continue;
-            }
-            for since in jobs.iter_mut().filter_map(|job| job.waiting_since.take()) {
-                metrics.queue_wait.observe(since.elapsed().as_secs_f64());
-            }
-            let sets = self.state.sets.borrow().clone();
-            let limit = pace.limit(&self.engine, &sets);
-            let (batch, shares) = queue::cut(&mut jobs, if large { limit } else { limit.min(SMALL_BATCH) });
-            let engine = if large || self.large.depth() == 0 { &self.engine } else { &self.spare };
-            let purposes = jobs.iter().zip(&shares).flat_map(|(job, &share)| iter::repeat_n(job.ticket.purpose, share));
-            let is_vote: Vec<_> = purposes.map(|purpose| purpose == Purpose::Aggregate).collect();
-            let votes: Vec<_> = batch.iter().zip(&is_vote).filter(|it| *it.1).map(|it| it.0).collect();
-            let held = if votes.is_empty() { Vec::new() } else { self.state.held_votes(engine, &sets, &votes) };
-            let mut held = held.into_iter();
-            let held: Vec<_> = is_vote.iter().map(|is_vote| is_vote.then(|| held.next()?).flatten()).collect();
-            let new: Vec<_> = batch.iter().zip(&held).filter(|it| it.1.is_none()).map(|it| it.0).collect();
-            let mut verified = pace.verify(engine, &sets, &new, metrics).into_iter();
-            let mut outcomes =
-                held.into_iter().filter_map(|held| held.map(Outcome::Authentic).or_else(|| verified.next()));
-            for (job, share) in jobs.iter_mut().zip(shares) {
-                job.ticket.outcomes.extend(outcomes.by_ref().take(share));
-            }
-            let done: Vec<_> = jobs.extract_if(.., |job| job.inputs.len() == 0).map(|job| job.ticket).collect();
-            if !done.is_empty() && to_ledger.send(done).is_err() {
-                return;
-            }
+impl<I> From<Refused<I>> for Unanswered {
+    fn from(refused: Refused<I>) -> Self {
+        match refused {
+            Refused::Full(_) => Self::Busy,
+            Refused::Stopped(_) => Self::Failed,
         }
     }
 }
 
-/// Answers verified requests. All that are waiting share one sync, and each is applied whole and in its own order.
-fn keep(state: &ServerState, verified: &Receiver<Vec<Ticket>>) {
-    while let Ok(mut tickets) = verified.recv() {
-        tickets.extend(verified.try_iter().take(2).flatten());
-        let (certificates, votes) = tickets.into_iter().partition(|ticket| ticket.purpose == Purpose::Judge);
-        if let Err(error) = judge(state, certificates).and_then(|()| aggregate(state, votes)) {
-            return state.process.fail(error.into());
+impl From<batch::Error> for Unanswered {
+    fn from(_: batch::Error) -> Self {
+        Self::Failed
+    }
+}
+
+/// The queue needs no bound of its own: each request in it holds a connection and its part of the server's memory.
+fn writer_policy() -> Policy<VerifiedRequest, JsonLines> {
+    let size = |request: &VerifiedRequest| request.outcomes.len();
+    Policy { queue_size: usize::MAX, order: Order::Arrival, size, ..Policy::new(WRITTEN_TOGETHER) }
+}
+
+/// The outcomes of one batch. Votes that the aggregator holds do not reach the engine.
+fn verify(engine: &Engine, state: &ServerState, jobs: &[Job]) -> Vec<Outcome> {
+    let metrics = &state.process.metrics;
+    for queued in jobs.iter().filter_map(|job| job.queued) {
+        metrics.queue_wait.observe(queued.elapsed().as_secs_f64());
+    }
+    let sets = state.sets.borrow().clone();
+    if jobs.iter().all(|job| job.purpose == Purpose::Judge) {
+        let records: Vec<_> = jobs.iter().map(|job| &job.record).collect();
+        return batches::verify(engine, &sets, &records, metrics);
+    }
+
+    let votes: Vec<_> = jobs.iter().map(|job| (job.purpose == Purpose::Aggregate).then_some(&job.record)).collect();
+    let held = state.held_votes(engine, &sets, &votes);
+    let mut new = Vec::new();
+    for (job, held) in jobs.iter().zip(&held) {
+        if held.is_none() {
+            new.push(&job.record);
         }
     }
+    let mut verified = batches::verify(engine, &sets, &new, metrics).into_iter();
+    held.into_iter().filter_map(|held| held.map(Outcome::Authentic).or_else(|| verified.next())).collect()
 }
 
-fn judge(state: &ServerState, tickets: Vec<Ticket>) -> Result<(), LedgerError> {
-    let authentic = tickets.iter().flat_map(|ticket| &ticket.outcomes).filter_map(Outcome::authentic);
-    let mut answers = state.apply(authentic)?.into_iter();
-    for Ticket { outcomes, reply, .. } in tickets {
-        let mut body = Vec::with_capacity(outcomes.len() * 256);
-        state.report(&outcomes, &mut answers, |report| push_line(&mut body, &report.line));
-        let _ = reply.send(body);
-    }
-    Ok(())
+/// Answers verified requests. Each is applied whole and in its own order.
+fn write(state: &ServerState, requests: &[VerifiedRequest]) -> Result<Vec<JsonLines>, LedgerError> {
+    let with_purpose = |purpose| -> Vec<&[Outcome]> {
+        requests.iter().filter(|request| request.purpose == purpose).map(|request| &request.outcomes[..]).collect()
+    };
+    let mut judged = judge(state, &with_purpose(Purpose::Judge))?.into_iter();
+    let mut counted = count(state, &with_purpose(Purpose::Aggregate))?.into_iter();
+    let answer = |request: &VerifiedRequest| match request.purpose {
+        Purpose::Judge => judged.next(),
+        Purpose::Aggregate => counted.next(),
+    };
+    Ok(requests.iter().filter_map(answer).collect())
 }
 
-fn aggregate(state: &ServerState, tickets: Vec<Ticket>) -> Result<(), LedgerError> {
-    if tickets.is_empty() {
-        return Ok(());
+fn judge(state: &ServerState, requests: &[&[Outcome]]) -> Result<Vec<JsonLines>, LedgerError> {
+    if requests.is_empty() {
+        return Ok(Vec::new());
     }
-    let answers = state.count(&tickets.iter().map(|ticket| &ticket.outcomes[..]).collect::<Vec<_>>())?;
-    for (ticket, lines) in tickets.into_iter().zip(answers) {
-        let mut body = Vec::new();
-        lines.iter().for_each(|line| push_line(&mut body, line));
-        let _ = ticket.reply.send(body);
+    let authentic = requests.iter().copied().flatten().filter_map(Outcome::authentic);
+    let mut applied = state.apply(authentic)?.into_iter();
+    let mut answers = Vec::with_capacity(requests.len());
+    for outcomes in requests {
+        let body = answers.push_mut(Vec::with_capacity(outcomes.len() * 256));
+        state.report(outcomes, &mut applied, |report| push_line(body, &report.line));
     }
-    Ok(())
+    Ok(answers)
 }
 
-fn push_line(body: &mut Vec<u8>, line: &impl Serialize) {
+fn count(state: &ServerState, requests: &[&[Outcome]]) -> Result<Vec<JsonLines>, LedgerError> {
+    if requests.is_empty() {
+        return Ok(Vec::new());
+    }
+    let mut answers = Vec::with_capacity(requests.len());
+    for lines in state.count(requests)? {
+        let body = answers.push_mut(Vec::new());
+        lines.iter().for_each(|line| push_line(body, line));
+    }
+    Ok(answers)
+}
+
+fn push_line(body: &mut JsonLines, line: &impl Serialize) {
     serde_json::to_writer(&mut *body, line).expect("a line is JSON, and memory takes it");
     body.push(b'\n');
 }

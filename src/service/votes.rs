@@ -57,9 +57,9 @@ struct Counted {
 }
 
 impl ServerState {
-    /// For each record, the vote that it repeats if the aggregator holds one. Such a vote need not be verified again.
-    pub fn held_votes(&self, engine: &Engine, sets: &Sets, records: &[&Record]) -> Vec<Option<Verified>> {
-        let parse = || records.par_iter().with_min_len(64).map(|record| record.parse().ok()).collect();
+    /// For each vote, itself if the aggregator holds it. Such a vote need not be verified again.
+    pub fn held_votes(&self, engine: &Engine, sets: &Sets, records: &[Option<&Record>]) -> Vec<Option<Verified>> {
+        let parse = || records.par_iter().with_min_len(64).map(|record| record.as_ref()?.parse().ok()).collect();
         let votes: Vec<Option<Certificate>> = engine.install(parse);
         let aggregator = lock(&self.aggregator);
         let if_held = |vote: Certificate| {

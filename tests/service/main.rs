@@ -10,6 +10,7 @@ mod common;
 mod defaults;
 mod deployment;
 mod entrances;
+mod fairness;
 mod guards;
 mod harness;
 mod signers;

@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use axum::{
-    Json,
+    Extension, Json,
     extract::{
         Path, Query, Request, State,
         rejection::{PathRejection, QueryRejection},
@@ -18,7 +18,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use tokio::sync::Semaphore;
 
-use super::{Route, Site, body::Memory, problem::Problem, query};
+use super::{Route, Site, body::Memory, clients::Client, problem::Problem, query};
 use crate::{
     engine::Engine,
     formats::{Reader, Record, Source, parse_set},
@@ -29,7 +29,7 @@ use crate::{
     },
     service::{
         blocking, lock,
-        pipeline::{Pipeline, Purpose},
+        pipeline::{CERTIFICATE_BYTES, Pipeline, Purpose, Unanswered},
         state::ServerState,
     },
 };
@@ -38,9 +38,6 @@ pub(super) const OPENAPI: &str = include_str!("openapi.json");
 
 /// A body up to this size is cut into records on the spot, in less time than handing it to a thread would take.
 const INLINE_BYTES: usize = 16 << 10;
-
-/// What a certificate takes beside its bytes, from its record to its lines.
-const CERTIFICATE_BYTES: usize = 1536;
 
 /// A server that has loaded its sets and its ledger.
 pub(in crate::service) struct Loaded {
@@ -84,10 +81,19 @@ impl Loaded {
     /// Answers with JSON that may be large, and so is made off the async threads and after the ledger is let go.
     async fn ask_ledger<T: Serialize + Send + 'static>(
         &self,
+        client: Client,
         question: impl FnOnce(&Ledger) -> Result<T, LedgerError> + Send + 'static,
     ) -> Result<Response, Problem> {
         let answer = self.with_ledger(|_, ledger| question(ledger)).await?;
-        Ok(blocking(|| Json(answer).into_response()).await)
+        self.json(client, answer).await
+    }
+
+    /// Answers with JSON that counts against the server's memory until the client has read it.
+    async fn json(&self, client: Client, answer: impl Serialize + Send + 'static) -> Result<Response, Problem> {
+        let body = blocking(move || serde_json::to_vec(&answer).expect("an answer is JSON")).await;
+        let mut share = self.memory.share(client);
+        share.grow(body.len())?;
+        Ok(([(header::CONTENT_TYPE, "application/json")], share.carry(body)).into_response())
     }
 }
 
@@ -98,11 +104,12 @@ impl Site {
 }
 
 type Here = State<Arc<Site>>;
+type Caller = Extension<Client>;
 
 pub(super) fn routes() -> Vec<Route> {
     vec![
-        Route::new("/v1/verify", post(|site, request| certificates(site, Purpose::Judge, request))),
-        Route::new("/v1/votes", post(|site, request| certificates(site, Purpose::Aggregate, request))),
+        Route::new("/v1/verify", post(|site, client, request| certificates(site, client, Purpose::Judge, request))),
+        Route::new("/v1/votes", post(|site, client, request| certificates(site, client, Purpose::Aggregate, request))),
         Route::new("/v1/certificates/{statement}", get(best)),
         Route::new("/v1/tasks/{*id}", get(task).post(task_with_output)).with_parameters(&["output"]),
         Route::new("/v1/feed", get(feed)).with_parameters(&["after", "limit", "wait"]),
@@ -112,7 +119,12 @@ pub(super) fn routes() -> Vec<Route> {
     ]
 }
 
-async fn certificates(State(site): Here, purpose: Purpose, request: Request) -> Result<Response, Problem> {
+async fn certificates(
+    State(site): Here,
+    Extension(client): Caller,
+    purpose: Purpose,
+    request: Request,
+) -> Result<Response, Problem> {
     let loaded = site.loaded()?;
     let ordered = || Problem::unwanted("this ledger takes certificates only from NATS: use `quorate submit`");
     let pipeline = loaded.pipeline.as_ref().ok_or_else(ordered)?;
@@ -123,7 +135,10 @@ async fn certificates(State(site): Here, purpose: Purpose, request: Request) -> 
         share.grow(size + records.len() * CERTIFICATE_BYTES).map(|()| (records, share))
     };
     let (records, share) = if size <= INLINE_BYTES { cut() } else { blocking(cut).await }?;
-    let lines = pipeline.submit(purpose, records).ok_or(Problem::Busy)?.await.map_err(|_| Problem::FAILED)?;
+    let lines = pipeline.answer(client.0, purpose, records).await.map_err(|unanswered| match unanswered {
+        Unanswered::Busy => Problem::Busy,
+        Unanswered::Failed => Problem::FAILED,
+    })?;
     Ok(([(header::CONTENT_TYPE, "application/x-ndjson")], share.carry(lines)).into_response())
 }
 
@@ -137,7 +152,11 @@ fn split(body: Bytes) -> Result<Vec<Record>, Problem> {
     }
 }
 
-async fn best(State(site): Here, statement: Result<Path<Digest>, PathRejection>) -> Result<Response, Problem> {
+async fn best(
+    State(site): Here,
+    Extension(client): Caller,
+    statement: Result<Path<Digest>, PathRejection>,
+) -> Result<Response, Problem> {
     let Path(statement) = statement.map_err(Problem::bad_request)?;
     let certificate = site.loaded()?.with_state(move |state| {
         let mut aggregator = lock(&state.aggregator);
@@ -151,7 +170,7 @@ async fn best(State(site): Here, statement: Result<Path<Digest>, PathRejection>)
             (None, None) => Err(Problem::not_found("no votes are held for this statement")),
         }
     });
-    Ok(Json(certificate.await?).into_response())
+    site.loaded()?.json(client, certificate.await?).await
 }
 
 type TaskId = Result<Path<Text>, PathRejection>;
@@ -210,14 +229,18 @@ struct Page {
     cursor: u64,
 }
 
-async fn feed(State(site): Here, query: Result<Query<FeedQuery>, QueryRejection>) -> Result<Response, Problem> {
+async fn feed(
+    State(site): Here,
+    Extension(client): Caller,
+    query: Result<Query<FeedQuery>, QueryRejection>,
+) -> Result<Response, Problem> {
     let (Query(FeedQuery { after, limit, wait }), loaded) = (query.map_err(Problem::bad_request)?, site.loaded()?);
     let mut end = loaded.state.cursor.subscribe();
     let news = site.process.draining.run_until_cancelled(end.wait_for(|end| *end != after));
     drop(tokio::time::timeout(Duration::from_secs(wait).min(MAX_FEED_WAIT), news).await);
     let limit = limit.map_or(MAX_FEED_PAGE, |limit| limit.get().min(MAX_FEED_PAGE));
     let page = move |changes: Vec<Change>| Page { cursor: changes.last().map_or(after, |last| last.cursor), changes };
-    loaded.ask_ledger(move |ledger| ledger.feed(after, limit).map(page)).await
+    loaded.ask_ledger(client, move |ledger| ledger.feed(after, limit).map(page)).await
 }
 
 #[derive(Deserialize)]
@@ -228,7 +251,11 @@ struct EvidenceQuery {
     index: Option<Index>,
 }
 
-async fn evidence(State(site): Here, query: Result<Query<EvidenceQuery>, QueryRejection>) -> Result<Response, Problem> {
+async fn evidence(
+    State(site): Here,
+    Extension(client): Caller,
+    query: Result<Query<EvidenceQuery>, QueryRejection>,
+) -> Result<Response, Problem> {
     let subject = match query.map_err(Problem::bad_request)?.0 {
         EvidenceQuery { task: Some(task), epoch: None, index: None } => Subject::Task(task),
         EvidenceQuery { task: None, epoch: Some(epoch), index: Some(index) } => {
@@ -241,7 +268,7 @@ async fn evidence(State(site): Here, query: Result<Query<EvidenceQuery>, QueryRe
             ));
         }
     };
-    site.loaded()?.ask_ledger(move |ledger| ledger.explain(&subject)).await
+    site.loaded()?.ask_ledger(client, move |ledger| ledger.explain(&subject)).await
 }
 
 fn describe(set: &Membership) -> serde_json::Value {

@@ -2,7 +2,6 @@
 
 use std::{
     pin::Pin,
-    sync::Arc,
     task::{Context, Poll},
     time::Duration,
 };
@@ -11,12 +10,12 @@ use axum::{extract::Request, http::header};
 use bytes::Bytes;
 use http_body_util::BodyExt;
 use hyper::body::{Body, Frame, Incoming, SizeHint};
-use tokio::{
-    sync::{OwnedSemaphorePermit, Semaphore},
-    time::{Instant, timeout, timeout_at},
-};
+use tokio::time::{Instant, timeout, timeout_at};
 
-use super::problem::Problem;
+use super::{
+    clients::{Client, Holding, Quota},
+    problem::Problem,
+};
 use crate::protocol::limits::{CLIENT_BYTES_A_SECOND, CLIENT_PATIENCE, REQUEST_MEMORY_BYTES};
 
 /// How long a client may take to send or receive this many bytes.
@@ -25,18 +24,21 @@ pub(super) fn allowance(bytes: usize) -> Duration {
 }
 
 /// The memory that all requests share.
-pub(super) struct Memory(Arc<Semaphore>);
+pub(super) struct Memory(Quota);
 
-/// One request's part of it, returned when dropped.
+/// What one request is using, returned when dropped.
 pub(super) struct Share {
-    memory: Arc<Semaphore>,
-    permit: Option<OwnedSemaphorePermit>,
+    holding: Holding,
     bytes: usize,
 }
 
 impl Memory {
     pub fn new() -> Self {
-        Self(Arc::new(Semaphore::new(REQUEST_MEMORY_BYTES)))
+        Self(Quota::new(REQUEST_MEMORY_BYTES))
+    }
+
+    pub fn share(&self, client: Client) -> Share {
+        Share { holding: self.0.open(client), bytes: 0 }
     }
 
     /// Reads a body of at most `limit` bytes. Memory is counted as bytes arrive, so a declared length holds none.
@@ -45,13 +47,15 @@ impl Memory {
             return Err(Problem::Encoded);
         }
         let too_large = Problem::TooLarge { limit, unit: "bytes" };
-        let (mut body, start) = (request.into_body(), Instant::now());
+        let mut share = self.share(*request.extensions().get().expect("the listener names each request's client"));
+        let mut body = request.into_body();
+        let start = Instant::now();
         match usize::try_from(body.size_hint().lower()).unwrap_or(usize::MAX) {
             declared if declared > limit => return Err(too_large),
-            declared if declared > Share::FREE + self.0.available_permits() => return Err(Problem::Busy),
+            declared if !share.holding.could_hold(declared.saturating_sub(Share::FREE)) => return Err(Problem::Busy),
             _ => {}
         }
-        let (mut read, mut share) = (Vec::new(), Share { memory: self.0.clone(), permit: None, bytes: 0 });
+        let mut read = Vec::new();
         loop {
             // Bytes already sent buy no right to fall silent.
             let deadline = (start + allowance(read.len())).min(Instant::now() + CLIENT_PATIENCE);
@@ -71,22 +75,16 @@ impl Share {
     /// This much is each connection's own, so large requests cannot keep out small ones.
     const FREE: usize = 128 << 10;
 
+    /// Counts more bytes, unless there is no room for them.
     pub fn grow(&mut self, bytes: usize) -> Result<(), Problem> {
         self.bytes += bytes;
-        let held = self.permit.as_ref().map_or(0, OwnedSemaphorePermit::num_permits);
-        let wanted = u32::try_from(self.bytes.saturating_sub(Self::FREE + held)).map_err(|_| Problem::Busy)?;
-        if wanted > 0 {
-            let more = self.memory.clone().try_acquire_many_owned(wanted).map_err(|_| Problem::Busy)?;
-            match &mut self.permit {
-                Some(permit) => permit.merge(more),
-                None => self.permit = Some(more),
-            }
-        }
-        Ok(())
+        self.holding.try_set(self.bytes.saturating_sub(Self::FREE)).then_some(()).ok_or(Problem::Busy)
     }
 
-    /// An answer that keeps this share until its last byte has been sent.
-    pub fn carry(self, answer: Vec<u8>) -> Bytes {
+    /// Counts only these bytes from now on, until the last of them has been sent or the client is dropped.
+    pub fn carry(mut self, mut answer: Vec<u8>) -> Bytes {
+        answer.shrink_to_fit();
+        self.holding.set(answer.len().saturating_sub(Self::FREE));
         struct Carried(Vec<u8>, #[expect(dead_code, reason = "it is held to be dropped")] Share);
         impl AsRef<[u8]> for Carried {
             fn as_ref(&self) -> &[u8] {

@@ -26,6 +26,8 @@ use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use super::{
     Token,
     body::{Lingering, allowance},
+    clients::{Client, Quota},
+    stall::Impatient,
 };
 use crate::{
     protocol::limits::{CLIENT_PATIENCE, MAX_CONNECTIONS, MAX_HEADER_BYTES},
@@ -40,6 +42,9 @@ const SPARE_PATIENCE: Duration = Duration::from_secs(1);
 
 /// How long a connection is kept for its next request.
 const KEEP_ALIVE: Duration = Duration::from_secs(20);
+
+/// Each connection's send buffer. In one of megabytes, a slow reader's progress would show too late to tell it from none.
+const SEND_BUFFER_BYTES: u32 = 256 << 10;
 
 /// Marks a request that came by a spare connection.
 #[derive(Clone, Copy)]
@@ -63,6 +68,7 @@ impl Listener {
         let bind = || {
             let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
             socket.set_reuseaddr(cfg!(unix))?;
+            socket.set_send_buffer_size(SEND_BUFFER_BYTES)?;
             socket.bind(address)?;
             // A burst of clients that overflowed the usual backlog of 128 would stall for a second or more.
             socket.listen(4096)
@@ -79,24 +85,26 @@ impl Listener {
     /// Serves until `draining` is cancelled and the requests then under way have been answered.
     pub(super) async fn serve(self, router: Router, draining: CancellationToken, open: Gauge) {
         tracing::info!(address = %self.address(), "listening");
-        let [regular, all] = [0, SPARE_CONNECTIONS].map(|more| Arc::new(Semaphore::new(self.max_connections + more)));
+        let seats = Quota::new(self.max_connections);
+        let all = Arc::new(Semaphore::new(self.max_connections + SPARE_CONNECTIONS));
         let served = TaskTracker::new();
         let accept = async {
             while let Ok(place) = all.clone().acquire_owned().await {
-                let stream = match self.socket.accept().await {
-                    Ok((stream, _)) => stream,
+                let (stream, client) = match self.socket.accept().await {
+                    Ok((stream, peer)) => (stream, Client::from(peer.ip())),
                     Err(error) => {
                         throttled!(%error, "cannot accept a connection");
                         sleep(Duration::from_millis(50)).await;
                         continue;
                     }
                 };
-                let seat = regular.clone().try_acquire_owned().ok().filter(|_| !draining.is_cancelled());
-                let seat = seat.map(|seat| (seat, served.token()));
+                let mut seat = seats.open(client);
+                let is_seated = !draining.is_cancelled() && seat.try_set(1);
+                let seat = is_seated.then(|| (seat, served.token()));
                 let (router, draining, open) = (router.clone(), draining.clone(), open.clone());
                 tokio::spawn(async move {
                     open.inc();
-                    converse(stream, router, seat.is_none(), draining).await;
+                    converse(stream, client, router, seat.is_none(), draining).await;
                     open.dec();
                     drop((seat, place));
                 });
@@ -112,7 +120,7 @@ impl Listener {
 }
 
 /// Serves one connection, and drops it if the client is slow to send its headers or to read an answer.
-async fn converse(stream: TcpStream, router: Router, spare: bool, draining: CancellationToken) {
+async fn converse(stream: TcpStream, client: Client, router: Router, spare: bool, draining: CancellationToken) {
     // Without this, an answer's last packet waits for the acknowledgement of the one before.
     let _ = stream.set_nodelay(true);
     // There is no deadline while the server works on a request.
@@ -120,6 +128,7 @@ async fn converse(stream: TcpStream, router: Router, spare: bool, draining: Canc
     let router = TowerToHyperService::new(router);
     let answer = |request: Request<Incoming>| {
         let mut request = request.map(|body| Lingering(Some(body)));
+        request.extensions_mut().insert(client);
         if spare {
             request.extensions_mut().insert(Spare);
         }
@@ -134,7 +143,7 @@ async fn converse(stream: TcpStream, router: Router, spare: bool, draining: Canc
     };
     let mut builder = http1::Builder::new();
     builder.keep_alive(!spare).max_buf_size(MAX_HEADER_BYTES);
-    let mut connection = pin!(builder.serve_connection(TokioIo::new(stream), service_fn(answer)));
+    let mut connection = pin!(builder.serve_connection(TokioIo::new(Impatient::new(stream)), service_fn(answer)));
     let mut closing = spare;
     loop {
         let (now, due) = (Instant::now(), *lock(&deadline));

@@ -3,9 +3,11 @@
 mod access;
 mod api;
 mod body;
+mod clients;
 mod listener;
 mod problem;
 mod query;
+mod stall;
 
 use std::{
     sync::{Arc, OnceLock},

@@ -26,7 +26,7 @@ use crate::{
     engine::{Engine, Outcome},
     ledger::{Applied, Ledger},
     protocol::Digest,
-    service::{ServiceError, blocking, error::Result, lock, logs::throttled, pace::Pace, state::ServerState},
+    service::{ServiceError, blocking, error::Result, lock, logs::throttled, state::ServerState},
 };
 
 /// A round ends once it has this many certificates.
@@ -223,8 +223,15 @@ impl Keeper {
         throttled!(submissions = deliveries.len(), "verifying submissions that were acknowledged without a verdict");
         let (engine, state, sets) =
             (self.engine.clone(), self.state.clone(), self.announced.lock().await.current.clone());
-        let verdicts =
-            blocking(move || worker::examine(&engine, &sets, deliveries, &mut Pace::new(), &state.process.metrics));
+        let verdicts = blocking(move || {
+            worker::examine(
+                &engine,
+                &sets,
+                deliveries,
+                &mut worker::Batcher::new(&engine, &sets),
+                &state.process.metrics,
+            )
+        });
         worker::publish(&self.cluster, verdicts.await.iter().flatten().collect()).await;
     }
 

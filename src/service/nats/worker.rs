@@ -4,6 +4,7 @@ use std::{path::PathBuf, pin::pin, sync::Arc, time::Duration};
 
 use async_nats::jetstream::{AckKind, Message};
 use bytes::Bytes;
+use quorate_bls::batch::{self, Order, Policy, Queue, Ticket};
 
 use super::{
     Member,
@@ -15,10 +16,10 @@ use super::{
 };
 use crate::{
     bls::Sets,
-    engine::{Engine, Options},
+    engine::{Engine, Options, Outcome},
     formats::read_sets,
     service::{
-        Listener, ServiceError, blocking, error::Result, http, logs::throttled, metrics::Metrics, pace::Pace,
+        Listener, ServiceError, batches, blocking, error::Result, http, logs::throttled, metrics::Metrics,
         process::Process,
     },
 };
@@ -57,14 +58,16 @@ async fn run(worker: Worker, engine: Engine, process: &Arc<Process>) -> Result<(
     };
     let (cluster, mut announced) = started?;
     let retries = worker.set_wait.div_duration_f64(RETRY).ceil() as i64;
-    let (mut queue, mut pace, mut bytes_each) = (None, Pace::new(), 0);
+    let mut batcher = Batcher::new(&engine, &announced.current);
+    let mut queue = None;
+    let mut bytes_each = 0;
     process.set_ready();
     while !process.draining.is_cancelled() {
         let Some(consumer) = &queue else {
             queue = process.draining.run_until_cancelled(cluster.queue()).await;
             continue;
         };
-        let bytes = bytes_each * pace.limit(&engine, &announced.current);
+        let bytes = bytes_each * batcher.worker.batch_size();
         let pulled = pull(&cluster, consumer, bytes, Duration::from_secs(1)).await;
         let messages = match pulled.map_err(|error| error.to_string()) {
             Ok(messages) if messages.is_empty() => continue,
@@ -83,13 +86,13 @@ async fn run(worker: Worker, engine: Engine, process: &Arc<Process>) -> Result<(
             announced.catch_up().await?;
             let (engine, sets, process) = (engine.clone(), announced.current.clone(), process.clone());
             process.metrics.hold(&sets);
-            let (verdicts, paced) =
-                blocking(move || (examine(&engine, &sets, deliveries, &mut pace, &process.metrics), pace)).await;
-            pace = paced;
+            let (verdicts, returned) =
+                blocking(move || (examine(&engine, &sets, deliveries, &mut batcher, &process.metrics), batcher)).await;
             publish(&cluster, verdicts.iter().flatten().collect()).await;
-            Ok::<_, ServiceError>(verdicts)
+            Ok::<_, ServiceError>((verdicts, returned))
         };
-        let verdicts = holding(&messages, batch).await?;
+        let (verdicts, returned) = holding(&messages, batch).await?;
+        batcher = returned;
         let (mut bytes, mut count) = (0, 0);
         for (message, verdict) in messages.iter().zip(verdicts) {
             (bytes, count) = (bytes + message.length, count + verdict.as_ref().map_or(0, |it| it.refusals.len()));
@@ -156,35 +159,77 @@ impl Delivery {
     }
 }
 
+/// Both ends of a batcher, which [`examine`] fills and runs in turn. It remembers how long batches take.
+pub(super) struct Batcher {
+    queue: Queue<Entry, Outcome>,
+    worker: batch::Worker<Entry, Outcome>,
+}
+
+/// One record of a submission.
+struct Entry {
+    submission: Arc<Submission>,
+    place: usize,
+}
+
+impl Batcher {
+    pub fn new(engine: &Engine, sets: &Sets) -> Self {
+        // The ledger takes submissions in order, so finishing a later one first would gain nothing.
+        let (queue, worker) = batch::channel(Policy {
+            order: Order::Arrival,
+            queue_size: usize::MAX,
+            ..batches::policy(engine.batch_limit(sets))
+        });
+        Self { queue, worker }
+    }
+
+    /// Queues a submission. Its ticket is answered by the next [`Batcher::verify_waiting`].
+    fn submit(&self, submission: Submission) -> (Arc<Submission>, Ticket<Outcome>) {
+        let submission = Arc::new(submission);
+        let entries = (0..submission.records.len()).map(|place| Entry { submission: submission.clone(), place });
+        let ticket = self.queue.submit(entries.collect()).expect("the queue's worker is beside it");
+        (submission, ticket)
+    }
+
+    fn verify_waiting(&mut self, engine: &Engine, sets: &Sets, metrics: &Metrics) {
+        self.worker.run_waiting(|entries| {
+            let batch: Vec<_> = entries.iter().map(|entry| &entry.submission.records[entry.place]).collect();
+            batches::verify(engine, sets, &batch, metrics)
+        });
+    }
+}
+
 /// A verdict for each delivery, except those that should wait for a set. Submissions share batches.
 pub(super) fn examine(
     engine: &Engine,
     sets: &Sets,
     deliveries: Vec<Delivery>,
-    pace: &mut Pace,
+    batcher: &mut Batcher,
     metrics: &Metrics,
 ) -> Vec<Option<Verdict>> {
     let first = sets.iter().next().map(|set| set.membership().epoch());
     // No set can come for an epoch before the ledger's first.
     let early =
         |submission: &Submission| submission.epochs().into_iter().any(|at| Some(at) > first && sets.get(at).is_none());
-    let (mut verdicts, mut deliveries) = (Vec::new(), deliveries.into_iter());
+    let mut verdicts = Vec::new();
+    let mut deliveries = deliveries.into_iter();
     engine.install(|| {
         while deliveries.len() > 0 {
-            let (mut group, mut count) = (Vec::new(), 0);
-            while count < engine.batch_limit(sets)
+            // Read a batch's worth at a time, since records take far more memory than short lines do.
+            let mut queued = Vec::new();
+            while batcher.queue.pending() < engine.batch_limit(sets)
                 && let Some(Delivery { sequence, payload, patient }) = deliveries.next()
             {
-                let submission = Some(Submission::read(Label::new(sequence, &payload), payload));
-                let submission = submission.filter(|submission| !(patient && early(submission)));
-                count += submission.as_ref().map_or(0, |submission| submission.records.len());
-                group.push(submission);
+                let submission = Submission::read(Label::new(sequence, &payload), payload);
+                let is_due = !(patient && early(&submission));
+                queued.push(is_due.then(|| batcher.submit(submission)));
             }
-            let batch: Vec<_> = group.iter().flatten().flat_map(|submission| &submission.records).collect();
-            let mut outcomes = pace.verify(engine, sets, &batch, metrics).into_iter();
-            let judge =
-                |submission: &Option<Submission>| Some(Verdict::new(submission.as_ref()?, sets, outcomes.by_ref()));
-            verdicts.extend(group.iter().map(judge));
+            batcher.verify_waiting(engine, sets, metrics);
+            for entry in queued {
+                verdicts.push(entry.map(|(submission, ticket)| {
+                    let outcomes = ticket.wait().expect("the worker has just answered every request");
+                    Verdict::new(&submission, sets, outcomes.into_iter())
+                }));
+            }
         }
     });
     verdicts
