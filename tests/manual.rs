@@ -4,7 +4,7 @@
 
 mod common;
 
-use std::process::Command;
+use std::{net::TcpListener, process::Command};
 
 use common::{Scratch, binary};
 
@@ -47,6 +47,19 @@ fn the_ledgers_examples_work_as_written() {
 
 #[test]
 fn the_example_of_another_chain_works_as_written() {
-    let page = include_str!("../docs/chains.md");
-    assert!(follow(page).text("certificate.jsonl").contains(r#""signers":"0x03""#));
+    let (before, rest) = include_str!("../docs/chains.md").split_once("## A server").unwrap();
+    let (_, after) = rest.split_once("\n## ").unwrap();
+    assert!(follow(&[before, after].concat()).text("certificate.jsonl").contains(r#""signers":"0x03""#));
+}
+
+#[test]
+#[ignore = "needs curl"]
+fn the_server_of_another_chain_works_as_written() {
+    // The page's server has the default port, which may be in use here.
+    let address = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().to_string();
+    let page = include_str!("../docs/chains.md").replace("127.0.0.1:8700", &address);
+    // `exec`, so that the page's `kill` reaches the server itself.
+    let serve = format!("trap 'kill $! 2> /dev/null || true' EXIT; exec \"$BINARY\" serve --listen {address}");
+    let log = follow(&page.replace("quorate serve", &serve)).text("server.log");
+    assert!(log.contains("sets dropped"), "{log}");
 }

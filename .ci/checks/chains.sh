@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# The converters in tools/ turn real drand and Alpenglow data into the sets and certificates of the conformance cases.
+# The converters in tools/ turn real drand and Alpenglow data into the sets and certificates of the conformance cases,
+# and the example of docs/chains.md runs with its server.
 set -euo pipefail
 
 work="$(mktemp -d)"
@@ -33,3 +34,5 @@ for case in "7016 certified" "7017 invalid"; do
     [ "$(verdicts "$work/$version")" = "$verdict" ]
     same_set "$work/$version/set.json" "$solana/set-0.json"
 done
+
+cargo test --locked --test manual -- --ignored another_chain

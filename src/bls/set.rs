@@ -192,7 +192,13 @@ impl Sets {
 
     /// Adds a set. Adding the same set again is harmless.
     pub fn insert(&mut self, set: ValidatorSet) -> Result<(), SetError> {
-        let new = set.membership();
+        self.admit(set.membership())?;
+        self.0.entry(set.membership().epoch()).or_insert(set);
+        Ok(())
+    }
+
+    /// Refuses a set that [`Sets::insert`] would refuse.
+    pub fn admit(&self, new: &Membership) -> Result<(), SetError> {
         if let Some(first) = self.iter().next().map(ValidatorSet::membership) {
             if first.chain() != new.chain() {
                 return Err(SetError::OtherChain { expected: first.chain().clone(), found: new.chain().clone() });
@@ -208,13 +214,17 @@ impl Sets {
         if held.is_some_and(|held| (held.digest(), held.foreign()) != (new.digest(), new.foreign())) {
             return Err(SetError::EpochTaken { epoch: new.epoch() });
         }
-        self.0.entry(new.epoch()).or_insert(set);
         Ok(())
     }
 
     /// Takes out the set of an epoch.
     pub fn remove(&mut self, epoch: Epoch) -> Option<ValidatorSet> {
         self.0.remove(&epoch)
+    }
+
+    /// Drops the sets of all earlier epochs.
+    pub fn remove_before(&mut self, epoch: Epoch) {
+        self.0 = self.0.split_off(&epoch);
     }
 
     /// The set of an epoch.

@@ -47,6 +47,9 @@ pub const MAX_REQUEST_CERTIFICATES: usize = 100_000;
 /// Bytes in a validator set that is posted to a server. A million validators fit.
 pub const MAX_POSTED_SET_BYTES: usize = 384 << 20;
 
+/// Foreign sets that a server holds before it takes no more.
+pub const MAX_HELD_FOREIGN_SETS: usize = 16_384;
+
 /// Bytes in the first line and headers of one HTTP request.
 pub const MAX_HEADER_BYTES: usize = 64 << 10;
 

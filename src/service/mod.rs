@@ -4,6 +4,7 @@
 
 mod batches;
 mod error;
+mod foreign;
 mod http;
 mod logs;
 mod metrics;

@@ -12,7 +12,7 @@ use crate::{
     bls::Sets,
     engine::{Outcome, Verified},
     ledger::{Applied, Ledger, LedgerError, Report, Run},
-    protocol::{Kind, Verdict},
+    protocol::{Epoch, Kind, Verdict},
     validator::Aggregator,
 };
 
@@ -34,6 +34,8 @@ pub(super) struct ServerState {
     pub aggregator: Mutex<Aggregator>,
     /// The sets to verify under, which can be read while the ledger is busy.
     pub sets: watch::Sender<Arc<Sets>>,
+    /// The epoch before which foreign sets have been dropped. Held while those sets change.
+    pub floor: Mutex<Epoch>,
     /// The end of the ledger's feed.
     pub cursor: watch::Sender<u64>,
 }
@@ -47,12 +49,20 @@ impl ServerState {
         let cursor = watch::Sender::new(ledger.as_ref().map_or(0, Ledger::cursor));
         let current = ledger.as_ref().map_or(sets, |ledger| ledger.sets().clone());
         let (ledger, sets) = (ledger.map(Mutex::new), watch::Sender::default());
-        let state = Self { process, ledger, writing: ().into(), aggregator: Mutex::default(), sets, cursor };
+        let state = Self {
+            process,
+            ledger,
+            writing: ().into(),
+            aggregator: Mutex::default(),
+            sets,
+            floor: Mutex::new(Epoch(0)),
+            cursor,
+        };
         state.share_sets(&current);
         Ok(state)
     }
 
-    /// Makes these the sets that the next batches are verified under. Call it under the ledger's lock.
+    /// Makes these the sets that the next batches are verified under. Call it under the lock of the ledger, or of `floor`.
     pub fn share_sets(&self, sets: &Sets) {
         self.process.metrics.hold(sets);
         self.sets.send_replace(Arc::new(sets.clone()));

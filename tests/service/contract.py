@@ -77,6 +77,7 @@ def check(address: str) -> None:
     ask("post", "/v1/sets", 201, next_set)
     ask("post", "/v1/sets", 200, next_set)
     ask("post", "/v1/sets", 400, b"{}")
+    ask("delete", "/v1/sets/before/{epoch}", 409, epoch="1")
     lines = ask("post", "/v1/verify", 200, certificates + b"{}\n")
     task = next(line["task"] for line in lines if line.get("kind") == "result")
     state = ask("get", "/v1/tasks/{id}", 200, id=task)[0]

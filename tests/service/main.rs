@@ -11,6 +11,7 @@ mod defaults;
 mod deployment;
 mod entrances;
 mod fairness;
+mod foreign;
 mod guards;
 mod harness;
 mod signers;

@@ -10,7 +10,7 @@ use axum::{
     },
     http::{StatusCode, header},
     response::{IntoResponse, Response},
-    routing::{get, post},
+    routing::{delete, get, post},
 };
 use bytes::Bytes;
 use hyper::body::Body;
@@ -18,7 +18,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use tokio::sync::Semaphore;
 
+<<<<<<< HEAD
 use super::{Route, Site, body::Memory, clients::Client, problem::Problem, query};
+=======
+use super::{Route, Site, body::Memory, foreign, problem::Problem, query};
+>>>>>>> 2df8367 (Let a server add another chain's sets and drop old epochs)
 use crate::{
     engine::Engine,
     formats::{Reader, Record, Source, parse_set},
@@ -41,7 +45,7 @@ const INLINE_BYTES: usize = 16 << 10;
 
 /// A server that has loaded its sets and its ledger.
 pub(in crate::service) struct Loaded {
-    engine: Engine,
+    pub(super) engine: Engine,
     state: Arc<ServerState>,
     /// `None` in a cluster's ledger.
     pub(super) pipeline: Option<Pipeline>,
@@ -55,7 +59,10 @@ impl Loaded {
         Self { engine, state, pipeline, memory: Memory::new(), blocked_threads: Arc::new(Semaphore::new(4)) }
     }
 
-    async fn with_state<T: Send + 'static>(&self, work: impl FnOnce(&ServerState) -> T + Send + 'static) -> T {
+    pub(super) async fn with_state<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&ServerState) -> T + Send + 'static,
+    ) -> T {
         let (permit, state) = (self.blocked_threads.clone().acquire_owned().await, self.state.clone());
         blocking(move || (work(&state), permit).0).await
     }
@@ -98,7 +105,7 @@ impl Loaded {
 }
 
 impl Site {
-    fn loaded(&self) -> Result<&Loaded, Problem> {
+    pub(super) fn loaded(&self) -> Result<&Loaded, Problem> {
         self.loaded.get().ok_or(Problem::Unavailable { state: "loading" })
     }
 }
@@ -115,6 +122,7 @@ pub(super) fn routes() -> Vec<Route> {
         Route::new("/v1/feed", get(feed)).with_parameters(&["after", "limit", "wait"]),
         Route::new("/v1/evidence", get(evidence)).with_parameters(&["task", "epoch", "index"]),
         Route::new("/v1/sets", post(add_set).get(sets)),
+        Route::new("/v1/sets/before/{epoch}", delete(foreign::drop_before)),
         Route::new("/openapi.json", get(([(header::CONTENT_TYPE, "application/json")], OPENAPI))),
     ]
 }
@@ -273,10 +281,10 @@ async fn evidence(
 
 fn describe(set: &Membership) -> serde_json::Value {
     let (chain, epoch, quorum) = (set.chain(), set.epoch(), set.thresholds().quorum);
-    json!({"chain": chain, "epoch": epoch, "set": set.digest(), "validators": set.len(), "quorum": quorum})
+    json!({"chain": chain, "epoch": epoch, "scheme": set.scheme(), "set": set.digest(), "validators": set.len(), "quorum": quorum})
 }
 
-async fn sets(State(site): Here) -> Result<Response, Problem> {
+pub(super) async fn sets(State(site): Here) -> Result<Response, Problem> {
     let sets = site.loaded()?.state.sets.borrow().clone();
     Ok(Json(json!({"sets": sets.iter().map(|set| describe(set.membership())).collect::<Vec<_>>()})).into_response())
 }
@@ -291,7 +299,10 @@ async fn add_set(State(site): Here, request: Request) -> Result<Response, Proble
     let (membership, draft, share) = parsed.await?;
     let (epoch, set, answer) = (membership.epoch(), *membership.digest(), Json(describe(&membership)));
     if membership.foreign().is_some() {
-        return Err(Problem::unwanted("no handover can name another protocol's set"));
+        return Ok((foreign::add(loaded, membership, draft).await?, answer).into_response());
+    }
+    if loaded.state.sets.borrow().is_foreign() {
+        return Err(Problem::unwanted("this server's sets are foreign, and this one has no `foreign` field"));
     }
     // The digest is cheap and the proofs are not, so a set that nobody named costs no curve arithmetic.
     let held = loaded.with_ledger(move |_, ledger| match ledger.sets().get(epoch) {

@@ -15,7 +15,7 @@ use self::{pool::Pool, rivals::Rivals};
 use crate::{
     bls::{Sets, Signature},
     engine::{Engine, Outcome, Refusal, Verified},
-    protocol::{Certificate, Digest, Input, Malformed, Reason, Role, Tally, limits::AGGREGATOR_BYTES},
+    protocol::{Certificate, Digest, Epoch, Input, Malformed, Reason, Role, Tally, limits::AGGREGATOR_BYTES},
 };
 
 /// What became of one vote or partial aggregate.
@@ -111,7 +111,8 @@ impl Aggregator {
             return Receipt::Repeat { statement: *verified.id() };
         }
         let Some(signature) = verified.signature_point() else {
-            let (detail, heading) = ("the signature is not a point of G2".into(), Some(verified.heading().into()));
+            let (detail, heading) =
+                ("the signature is not a point of its group".into(), Some(verified.heading().into()));
             return Receipt::Refused(Refusal { reason: Reason::BadSignature, detail, heading });
         };
         self.add_decoded(verified, signature)
@@ -172,6 +173,13 @@ impl Aggregator {
         if let Some(pool) = self.pools.remove(statement) {
             self.pool_bytes -= pool.bytes();
         }
+    }
+
+    /// Forgets the statements and votes of all earlier epochs.
+    pub fn remove_before(&mut self, epoch: Epoch) {
+        self.pools.retain(|_, pool| pool.membership().epoch() >= epoch);
+        self.pool_bytes = self.pools.values().map(Pool::bytes).sum();
+        self.rivals.forget_dropped(&self.pools);
     }
 
     /// How full it is.
