@@ -18,11 +18,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use tokio::sync::Semaphore;
 
-<<<<<<< HEAD
-use super::{Route, Site, body::Memory, clients::Client, problem::Problem, query};
-=======
-use super::{Route, Site, body::Memory, foreign, problem::Problem, query};
->>>>>>> 2df8367 (Let a server add another chain's sets and drop old epochs)
+use super::{Route, Site, body::Memory, clients::Client, foreign, problem::Problem, query};
 use crate::{
     engine::Engine,
     formats::{Reader, Record, Source, parse_set},

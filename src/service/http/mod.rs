@@ -3,11 +3,8 @@
 mod access;
 mod api;
 mod body;
-<<<<<<< HEAD
 mod clients;
-=======
 mod foreign;
->>>>>>> 2df8367 (Let a server add another chain's sets and drop old epochs)
 mod listener;
 mod problem;
 mod query;
