@@ -63,7 +63,14 @@ fn records_and_exports_of_format_1_still_open() {
     let first = scratch.text("certificates.jsonl").lines().next().unwrap().to_owned();
     assert_eq!(sign(&scratch, &(commit(1, "a") + " --validators set-0.json")).exits(0).stdout.trim(), first);
     refused(sign(&scratch, &commit(2, "b")), "epoch-closed");
-    assert_eq!(sign(&scratch, "export").exits(0).stdout, scratch.text("export.json"));
+    // Format 1 does not say what was signed in which epoch, so its last epoch is exported with the whole history.
+    let json = |text: &str| serde_json::from_str::<serde_json::Value>(text).unwrap();
+    let export = sign(&scratch, "export").exits(0).stdout;
+    assert_eq!(json(&export)["scope"], "history");
+    assert_eq!(json(&export)["records"], json(&scratch.text("export.json"))["records"]);
+    scratch.write("again.json", export);
+    sign(&scratch, "adopt again.json --validators set-1.json --learn certificates.jsonl").exits(0);
+    refused(sign(&scratch, &commit(1, "a")), "commit-after-result");
 
     let newcomer = validator();
     sign(&newcomer, "adopt export.json --validators set-1.json --learn certificates.jsonl").exits(0);
@@ -111,6 +118,16 @@ fn password_files_are_read_as_editors_save_them_and_never_shown() {
     assert!(!entry("password").fails_with("the password is wrong").stderr.contains("hunter2"));
     assert!(!entry("hunter2").fails_with("cannot read the password file").stderr.contains("hunter2"));
     scratch.run("keys new keystore.json --password-file password").fails_with("never replaced");
+}
+
+#[test]
+fn a_key_is_made_in_either_scheme_and_its_keystore_remembers_which() {
+    let scratch = without_records();
+    let keys = |arguments: &str| scratch.run(&format!("keys {arguments} --password-file password")).exits(0).stdout;
+    let entry = keys("new new.json --kdf pbkdf2 --scheme min-sig");
+    assert_eq!(keys("entry new.json"), entry);
+    let entries = entry + &keys("entry keystore.json --scheme min-sig");
+    assert!(scratch.pipe("keys set --chain c -", entries).exits(0).stdout.contains("min-sig"));
 }
 
 #[test]

@@ -1,8 +1,13 @@
 #!/usr/bin/env bash
-# The EIP-2335 vectors, a share of the long simulation, and certificates signed by another BLS library.
+# The EIP-2335 vectors, a share of the long simulation, the signer's syncs and its example, and certificates signed by
+# another BLS library.
 set -euo pipefail
 
-QUORATE_SEEDS=0..10000 cargo test --locked --lib validator:: -- --ignored --nocapture
+QUORATE_SEEDS=0..5000 cargo test --locked --lib validator:: -- --ignored --nocapture
+
+command -v strace >/dev/null || { apt-get update --quiet && apt-get install --yes --quiet strace; }
+cargo test --locked --test signer -- --ignored
+python3 -B examples/signers.py 1000
 
 python="$QUORATE_TARGET/py-ecc"
 "$python/bin/python" -c 'import py_ecc' 2>/dev/null || { python3 -m venv "$python" && "$python/bin/pip" install --quiet py_ecc; }

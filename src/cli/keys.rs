@@ -9,7 +9,7 @@ use anyhow::{Context, Result, ensure};
 use quorate::{
     bls::SecretKey,
     formats::{Source, write_set},
-    protocol::{Epoch, SetDraft, Text, Validator, limits::MAX_VALIDATORS},
+    protocol::{Epoch, Scheme, SetDraft, Text, Validator, limits::MAX_VALIDATORS},
     validator::{KeyDerivation, Keystore, generate_key},
 };
 
@@ -86,11 +86,20 @@ struct EntryArgs {
     #[arg(long, default_value_t = 1)]
     weight: u64,
 
+    /// The chain's scheme: `min-pk`, or `min-sig` for signatures in G1 [default: the keystore's; for a new one, min-pk]
+    #[arg(long)]
+    scheme: Option<Scheme>,
+
     #[command(flatten)]
     password: PasswordArgs,
 }
 
 impl EntryArgs {
+    fn in_scheme(&self, key: SecretKey) -> SecretKey {
+        let scheme = self.scheme.unwrap_or(key.scheme());
+        key.with_scheme(scheme)
+    }
+
     fn json(self, key: &SecretKey) -> Result<String> {
         let (pubkey, pop) = (key.public_key().to_bytes(), Some(key.prove_possession().to_bytes()));
         Ok(serde_json::to_string(&Validator { pubkey, pop, weight: self.weight, name: self.name })?)
@@ -107,13 +116,13 @@ pub fn run(args: Args) -> Result<Status> {
                 !keystore.exists(),
                 "{name} exists, and a keystore is never replaced; `keys entry` prints its entry"
             );
-            let key = generate_key()?;
+            let key = entry.in_scheme(generate_key()?);
             let encrypted = Keystore::encrypt(&key, &entry.password.choose()?, kdf)?;
             encrypted.save(&keystore).with_context(|| format!("cannot write {name}"))?;
             writeln!(out, "{}", entry.json(&key)?)?;
         }
         Action::Entry { keystore, entry } => {
-            let key = entry.password.unlock(&keystore)?;
+            let key = entry.in_scheme(entry.password.unlock(&keystore)?);
             writeln!(out, "{}", entry.json(&key)?)?;
         }
         Action::Set { chain, epoch, max_faulty, quorum, entries } => {

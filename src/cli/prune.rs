@@ -17,7 +17,8 @@ use super::{Status, arguments::position, report::counted};
 /// Drop the signers and signatures of old certificates from a stored ledger
 ///
 /// No verdict or cursor changes, but a pruned certificate can never again be exported or prove who signed it.
-/// Handovers, pending certificates and the evidence of conflicts are kept. The ledger's writer must be stopped.
+/// Handovers, pending certificates, tasks that await their result and the evidence of conflicts are kept. The
+/// ledger's writer must be stopped.
 #[derive(clap::Args)]
 pub struct Args {
     /// The directory of the ledger

@@ -149,6 +149,15 @@ impl Source {
     }
 }
 
+impl Read for Source {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.hold(1)?;
+        let length = self.held.len().min(buffer.len());
+        buffer[..length].copy_from_slice(&self.held.split_to(length));
+        Ok(length)
+    }
+}
+
 /// Takes amortised linear time: a buffer that no record shares grows in place.
 pub(super) fn append(buffer: &mut Bytes, more: &[u8]) {
     let mut joined = BytesMut::from(mem::take(buffer));

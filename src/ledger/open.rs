@@ -158,7 +158,7 @@ impl Ledger {
     }
 
     /// Drops the signers and signatures of the certificates that name a position before `before`. Handovers, pending
-    /// certificates and the evidence of conflicts stay whole. No verdict or cursor changes, now or later.
+    /// certificates, open tasks and the evidence of conflicts stay whole. No verdict or cursor changes, now or later.
     pub fn prune(directory: &Path, before: Position) -> Result<Pruned> {
         let mut ledger = Self::open(directory, &Sets::default())?;
         let directory = ledger.directory.take().expect("it was opened in one");
@@ -193,8 +193,11 @@ impl Ledger {
         if entry.is_none_or(|(_, entry)| matches!(entry.verdict().verdict(), Verdict::Pending | Verdict::Conflict)) {
             return Ok(false);
         }
+        let Some(task) = slot.decided().and_then(|commit| commit.statement.task()) else { return Ok(true) };
+        // A validator cannot sign the result of an open task without its commit and lock.
+        let state = self.task(task)?;
+        let is_open = state.digest.is_none() && state.assignment.is_some_and(|open| open.position == position);
         // A final commit and lock are evidence when they fence a result that was final.
-        let task = slot.decided().and_then(|commit| commit.statement.task());
-        task.map_or(Ok(true), |task| Ok(!self.rules.task(task)?.quarantined))
+        Ok(!is_open && !self.rules.task(task)?.quarantined)
     }
 }

@@ -86,8 +86,17 @@ pub const MAX_LIGHT_CLIENT_OBJECT_BYTES: usize = 1 << 20;
 /// Bytes in one file of Ethereum light-client data. A year of updates takes about 18 MB.
 pub const MAX_LIGHT_CLIENT_FILE_BYTES: usize = 2 << 30;
 
-/// Bytes in one export of signing records.
-pub const MAX_EXPORT_BYTES: usize = u32::MAX as usize;
+/// Bytes in one record of an export, which holds up to two certificates.
+pub const MAX_EXPORT_RECORD_BYTES: usize = 2 * MAX_RECORD_BYTES;
+
+/// Bytes in one line that is sent to a signer's stream.
+pub const MAX_SIGNER_LINE_BYTES: usize = 64 << 20;
+
+/// Bytes of answers that a signer's client may leave unread before its requests are left unread too.
+pub const MAX_SIGNER_UNREAD_BYTES: usize = 64 << 20;
+
+/// Clients of a signer's socket at once.
+pub const MAX_SIGNER_CLIENTS: usize = 128;
 
 /// Bytes in a keystore or a password file.
 pub const MAX_KEY_FILE_BYTES: usize = 1 << 20;

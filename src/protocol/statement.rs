@@ -41,6 +41,17 @@ pub struct Lock {
     pub commitment: Digest,
 }
 
+impl Lock {
+    /// The statement id of the commit that it locks, under the set with this digest.
+    pub fn commit_id(&self, set: &Digest) -> Digest {
+        commit_id(set, self.view, &self.commitment)
+    }
+}
+
+fn commit_id(set: &Digest, view: View, commitment: &Digest) -> Digest {
+    Hasher::new("commit").digest(set).int(view.0).digest(commitment).finish()
+}
+
 /// The statement of a `result` certificate: running a commitment gave the output behind `digest`.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Attestation {
@@ -150,7 +161,7 @@ impl Statement {
     pub fn id(&self, set: &Digest) -> Digest {
         let start = |tag| Hasher::new(tag).digest(set);
         match self {
-            Self::Commit(commit) => start("commit").int(commit.view.0).digest(&commit.commitment(set)),
+            Self::Commit(commit) => return commit_id(set, commit.view, &commit.commitment(set)),
             Self::Lock(lock) => start("lock").int(lock.view.0).int(lock.index.0).digest(&lock.commitment),
             Self::Result(result) => {
                 let place = start("result").int(result.commit_epoch.0).int(result.index.0);

@@ -15,7 +15,10 @@ use zeroize::Zeroizing;
 
 use crate::{
     bls::SecretKey,
-    protocol::limits::{MAX_KEYSTORE_PBKDF2_ROUNDS, MAX_KEYSTORE_SCRYPT_BYTES},
+    protocol::{
+        Scheme,
+        limits::{MAX_KEYSTORE_PBKDF2_ROUNDS, MAX_KEYSTORE_SCRYPT_BYTES},
+    },
 };
 
 const VERSION: u64 = 4;
@@ -40,6 +43,8 @@ pub enum KeystoreError {
     PaddedPassword,
     #[error("the keystore is damaged: its secret is not the key of its `pubkey`")]
     WrongKey,
+    #[error("the keystore's secret is no BLS12-381 key: that is 32 bytes, above 0 and below the order of the group")]
+    NotAKey,
     #[error("the password is empty")]
     EmptyPassword,
     #[error("the system gave no random bytes: {cause}")]
@@ -76,7 +81,8 @@ pub struct Keystore {
     pubkey: Hex,
     #[serde(default)]
     path: Option<String>,
-    uuid: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    uuid: Option<String>,
     version: u64,
 }
 
@@ -217,12 +223,12 @@ impl Keystore {
             description: Some(String::new()),
             pubkey: Hex(key.public_key().to_bytes().to_vec()),
             path: Some(String::new()),
-            uuid: uuid::Builder::from_random_bytes(*random()?).into_uuid().to_string(),
+            uuid: Some(uuid::Builder::from_random_bytes(*random()?).into_uuid().to_string()),
             version: VERSION,
         })
     }
 
-    /// Recovers the key.
+    /// Recovers the key, in the scheme of its `pubkey`.
     pub fn decrypt(&self, password: &Password) -> Result<SecretKey, KeystoreError> {
         let Crypto { kdf, checksum: expected, cipher } = &self.crypto;
         let derived = kdf.function.derive(password)?;
@@ -234,9 +240,15 @@ impl Keystore {
             });
         }
         // The checksum leaves out the `iv`, so only the public key shows damage there.
-        let matches = |key: &SecretKey| self.pubkey.0.is_empty() || self.pubkey.0 == *key.public_key().to_bytes();
         let secret = cipher.function.apply(&derived, &cipher.message.0)?;
-        SecretKey::from_bytes(&secret).filter(matches).ok_or(KeystoreError::WrongKey)
+        let key = SecretKey::from_bytes(&secret).ok_or(KeystoreError::NotAKey)?;
+        let pubkey = &self.pubkey.0;
+        let key = key.with_scheme(Scheme::of_key(pubkey).unwrap_or_default());
+        if pubkey.is_empty() || *pubkey == *key.public_key().to_bytes() {
+            Ok(key)
+        } else {
+            Err(KeystoreError::WrongKey)
+        }
     }
 
     /// Reads a keystore.
@@ -303,6 +315,32 @@ mod tests {
         assert_eq!(open(&saved, "se\u{301}same\r\n").unwrap().public_key(), key.public_key());
     }
 
+    /// A keystore of these bytes with only the fields that opening it needs. Its password is `a`.
+    fn bare(secret: &[u8]) -> Value {
+        let kdf = Kdf::Pbkdf2 { dklen: 32, c: 2, prf: Prf::HmacSha256, salt: Hex(vec![1; 16]) };
+        let derived = kdf.derive(&Password::new("a")).unwrap();
+        let cipher = Cipher::Aes128Ctr { iv: Hex(vec![2; 16]) };
+        let ciphertext = cipher.apply(&derived, secret).unwrap().to_vec();
+        let crypto = Crypto {
+            kdf: Module { function: kdf, message: Hex::default() },
+            checksum: Module { function: Checksum::Sha256 {}, message: Hex(checksum(&derived, &ciphertext)) },
+            cipher: Module { function: cipher, message: Hex(ciphertext) },
+        };
+        json!({"crypto": crypto, "version": 4})
+    }
+
+    #[test]
+    fn a_keystore_needs_only_crypto_and_version() {
+        assert_eq!(*open(&bare(&[7; 32]), "a").unwrap().to_bytes(), [7; 32]);
+    }
+
+    #[test]
+    fn a_secret_out_of_range_is_not_blamed_on_the_public_key() {
+        for secret in [&[0; 32][..], &[0xff; 32], &[7; 31]] {
+            assert!(matches!(open(&bare(secret), "a"), Err(KeystoreError::NotAKey)));
+        }
+    }
+
     #[test]
     fn each_fault_has_its_own_error() {
         let keystore = Keystore::encrypt(&generate_key().unwrap(), &Password::new("a"), KeyDerivation::Pbkdf2).unwrap();
@@ -317,7 +355,8 @@ mod tests {
         assert!(matches!(open(&keystore, "b"), Err(WrongPassword)));
         assert!(matches!(open(&keystore, "a \n"), Err(PaddedPassword)));
         assert!(matches!(open(&keystore, ""), Err(EmptyPassword)));
-        assert!(matches!(error("/crypto/cipher/params/iv", json!("00".repeat(16))), WrongKey));
+        assert!(matches!(error("/crypto/cipher/params/iv", json!("00".repeat(16))), WrongKey | NotAKey));
+        assert!(matches!(error("/pubkey", json!("ab".repeat(48))), WrongKey));
         assert!(matches!(error("/crypto/kdf/params/c", json!(u32::MAX)), TooCostly { .. }));
         assert!(matches!(error("/crypto/kdf", scrypt(1 << 40, 8)), TooCostly { .. }));
         assert!(matches!(error("/crypto/kdf", scrypt(2, u32::MAX)), TooCostly { .. }));

@@ -8,11 +8,13 @@ mod file;
 mod guard;
 #[cfg(feature = "keystore")]
 mod keystore;
+mod signer;
 #[cfg(test)]
 mod testing;
 
 pub use aggregator::{Aggregator, Equivocation, Receipt, Usage};
 use file::create_private;
-pub use guard::{Export, ExportError, Guard, GuardError, Inheritance, Objection, Record, Rule};
+pub use guard::{Export, ExportError, Guard, GuardError, Inheritance, Objection, Record, Rule, Scope};
 #[cfg(feature = "keystore")]
 pub use keystore::{KeyDerivation, Keystore, KeystoreError, Password, generate_key};
+pub use signer::{Answer, Request, Signer};

@@ -1,27 +1,25 @@
 //! `quorate sign`.
 
-mod signer;
+mod once;
+mod stream;
+mod succession;
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use quorate::{
     formats::Source,
-    ledger::Ledger,
     protocol::{Commit, Digest, Epoch, Index, Text, View},
-    validator::{Guard, GuardError},
+    validator::{Request, Scope, Signer},
 };
 
-use self::signer::Signer;
+use self::once::Once;
 use super::{
     Status,
     arguments::EngineArgs,
     input::{self, InputArgs},
     secret::PasswordArgs,
 };
-
-const RECORDS: &str = "records.redb";
-const LEDGER: &str = "ledger";
 
 const STATUSES: &str = "\
 Exit status:
@@ -44,6 +42,16 @@ enum Action {
         /// The epoch in which the chain began. Its set is needed, also by a validator that joins later
         #[arg(long, value_name = "EPOCH", default_value_t = 0)]
         first_epoch: u64,
+
+        #[command(flatten)]
+        signer: SignerArgs,
+    },
+
+    /// Stay open, and answer each line of JSON on standard input with one line on standard output
+    Stream {
+        /// Serve several clients on a Unix socket instead, which only its owner can open
+        #[arg(long, value_name = "PATH")]
+        socket: Option<PathBuf>,
 
         #[command(flatten)]
         signer: SignerArgs,
@@ -113,13 +121,21 @@ enum Action {
 
     /// After the handover, print this validator's records for the next set to adopt
     Export {
+        /// `history` adds all earlier epochs, so that newcomers can do without the exports of those
+        #[arg(long, value_enum, default_value_t)]
+        scope: Scope,
+
         #[command(flatten)]
         voter: VoterArgs,
     },
 
     /// Take over a quorum's records, and enter the latest epoch that a final handover leads to
     Adopt {
-        /// What `sign export` printed, one file for each validator
+        /// Enter this epoch instead, as a step on the way. Its set need not have this validator
+        #[arg(long)]
+        epoch: Option<u64>,
+
+        /// What `sign export` printed: a quorum's files for each epoch since the one that this validator is in
         #[arg(value_name = "EXPORT", required = true)]
         exports: Vec<PathBuf>,
 
@@ -173,66 +189,62 @@ struct SignerArgs {
 }
 
 pub fn run(args: Args) -> Result<Status> {
-    let signer = match args.action {
-        Action::Init { first_epoch, signer } => signer.open(Some(Epoch(first_epoch)))?,
+    match args.action {
+        Action::Init { first_epoch, signer } => signer.create(Epoch(first_epoch))?.finish(|_| Ok(())),
+        Action::Stream { socket, signer } => {
+            let Once { signer, engine, .. } = signer.open()?;
+            stream::run(signer, engine, socket.as_deref()).map(|()| Status::Success)
+        }
         Action::Commit { index, view, work: WorkArgs { task, plan }, assignee, voter } => {
-            let (signer, epoch) = voter.open()?;
-            signer.commit(epoch, &Commit { view: View(view), index: Index(index), task, plan, assignee })?
+            let commit = Commit { view: View(view), index: Index(index), task, plan, assignee };
+            voter.signer.open()?.finish(|once| once.ask(vec![Request::Commit { epoch: voter.epoch(), commit }]))
         }
-        Action::Lock { input, signer } => signer.open(None)?.lock(&input.files)?,
-        Action::Result { work: WorkArgs { task, plan }, output, voter } => {
-            let (signer, epoch) = voter.open()?;
-            signer.result(epoch, &task, &plan, &Source::open(output)?.into_bytes(usize::MAX)?)?
+        Action::Lock { input, signer } => signer.open()?.finish(|once| once.lock(&input.files)),
+        Action::Result { work: WorkArgs { task, plan }, output, voter } => voter.signer.open()?.finish(|once| {
+            let output = Source::open(output)?.into_bytes(usize::MAX)?;
+            once.ask(vec![Request::Result { epoch: voter.epoch(), task, plan, output }])
+        }),
+        Action::Handover { next, voter } => voter.signer.open()?.finish(|once| {
+            let next = input::sets(&once.engine, [next])?;
+            once.ask(vec![Request::Handover { epoch: voter.epoch(), next }])
+        }),
+        Action::Relay { input, signer } => signer.open()?.finish(|once| once.relay(&input)),
+        Action::Export { scope, voter } => voter.signer.open()?.finish(|once| once.export(voter.epoch(), scope)),
+        Action::Adopt { epoch, exports, signer } => {
+            signer.open()?.finish(|once| once.adopt(epoch.map(Epoch), &exports))
         }
-        Action::Handover { next, voter } => {
-            let (signer, epoch) = voter.open()?;
-            signer.handover(epoch, &next)?
-        }
-        Action::Relay { input, signer } => signer.open(None)?.relay(&input)?,
-        Action::Export { voter } => {
-            let (signer, epoch) = voter.open()?;
-            signer.export(epoch)?
-        }
-        Action::Adopt { exports, signer } => signer.open(None)?.adopt(&exports)?,
-    };
-    Ok(signer.status)
+    }
 }
 
 impl VoterArgs {
-    fn open(&self) -> Result<(Signer, Epoch)> {
-        let signer = self.signer.open(None)?;
-        let epoch = self.epoch.map_or_else(|| signer.guard.epoch(), |epoch| Ok(Epoch(epoch)))?;
-        Ok((signer, epoch))
+    fn epoch(&self) -> Option<Epoch> {
+        self.epoch.map(Epoch)
     }
 }
 
 impl SignerArgs {
-    /// Opens the records, or makes them if given the chain's first epoch.
-    fn open(&self, first_epoch: Option<Epoch>) -> Result<Signer> {
-        let (engine, path) = (EngineArgs::default().start()?, self.records.join(RECORDS));
+    fn create(&self, first_epoch: Epoch) -> Result<Once> {
+        let engine = EngineArgs::default().start()?;
         let sets = input::sets(&engine, &self.validators)?;
-        let guard = if let Some(epoch) = first_epoch {
-            let first = sets.iter().next().filter(|set| set.membership().epoch() == epoch).with_context(|| {
-                format!(
-                    "the earliest of --validators must be the chain's first set, of epoch {epoch}: a validator that \
-                     joins later starts there too, and adopts. If the chain began in another epoch, pass --first-epoch"
-                )
-            })?;
-            let (key, name) = (self.password.unlock(&self.keystore)?, self.records.display());
-            ensure!(
-                path.exists() || !self.records.join(LEDGER).exists(),
-                "{name} has been used, and its signing records are gone; new ones would forget what this key signed"
-            );
-            std::fs::create_dir_all(&self.records).with_context(|| format!("cannot make {name}"))?;
-            Guard::create(&path, key, first)?
-        } else {
-            let hint = "`quorate sign init` makes them, but only for a key that has never signed";
-            ensure!(path.exists(), "{}; {hint}", GuardError::Missing { path });
-            Guard::open(&path, self.password.unlock(&self.keystore)?)?
-        };
-        let ledger = Ledger::open(&self.records.join(LEDGER), &sets)?;
-        let mut signer = Signer { guard, ledger, engine, status: Status::Success };
-        signer.learn(&self.learn, |_| ())?;
-        Ok(signer)
+        ensure!(
+            sets.iter().next().is_some_and(|set| set.membership().epoch() == first_epoch),
+            "the earliest of --validators must be the chain's first set, of epoch {first_epoch}: a validator that joins \
+             later starts there too, and adopts. If the chain began in another epoch, pass --first-epoch"
+        );
+        let key = self.password.unlock(&self.keystore)?;
+        Once::start(Signer::create(&self.records, key, &sets, engine.clone())?, engine, &self.learn)
+    }
+
+    fn open(&self) -> Result<Once> {
+        let engine = EngineArgs::default().start()?;
+        let sets = input::sets(&engine, &self.validators)?;
+        ensure!(
+            Signer::has_records(&self.records)?,
+            "{} holds no signing records, and without them nothing is signed. If this key has ever signed, find its \
+             records; `quorate sign init` is only for a key that has not",
+            self.records.display()
+        );
+        let key = self.password.unlock(&self.keystore)?;
+        Once::start(Signer::open(&self.records, key, &sets, engine.clone())?, engine, &self.learn)
     }
 }

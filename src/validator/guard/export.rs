@@ -1,30 +1,69 @@
-//! Lock and result records on their way across a handover.
+//! The export: one validator's lock and result records on their way across a handover, as one JSON object.
+//!
+//! It is written and read a record at a time, so neither side holds the file in memory.
 
-use std::collections::{BTreeMap, BTreeSet};
-
-use serde::{Deserialize, Serialize};
-
-use super::error::GuardError;
-use crate::{
-    bls::{PublicKey, Sets, Signature, ValidatorSet},
-    engine::{Engine, Outcome, Verified},
-    formats::{Hex, Integer, strip_bom},
-    ledger::Ledger,
-    protocol::{Certificate, Digest, Epoch, Escaped, Hasher, Lock, Ruling, SignatureBytes, Statement, Thresholds},
+use std::{
+    cell::Cell,
+    fmt,
+    io::{self, BufRead, BufReader, Read, Write},
 };
 
-const VERSION: u64 = 1;
+use serde::{Deserialize, Deserializer, Serialize, de};
+use serde_json::{Map, Value};
 
-/// One validator's lock and result records at a handover, under its signature. As JSON, this is what others adopt.
+use crate::{
+    formats::{Hex, Integer, strip_bom},
+    protocol::{Certificate, Digest, Epoch, Escaped, Hasher, SignatureBytes, limits::MAX_EXPORT_RECORD_BYTES},
+};
+
+const VERSION: u64 = 2;
+
+/// Bytes that may come before, between or after the records, and the most fields that they may hold.
+const ENVELOPE_BYTES: usize = 1 << 20;
+const ENVELOPE_FIELDS: usize = 32;
+
+/// Which records an export holds.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
+#[serde(rename_all = "lowercase")]
+pub enum Scope {
+    /// What the validator signed in the epoch.
+    #[default]
+    Epoch,
+    /// All that bound it at the end of the epoch, adopted records included. It grows with the chain's history.
+    History,
+}
+
+/// An export in memory. [`Guard::write_export`](super::Guard::write_export) and
+/// [`Inheritance::read`](super::Inheritance::read) do without one.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Export {
+    #[serde(flatten)]
+    pub(super) envelope: Envelope,
+    pub(super) records: Vec<Backed>,
+}
+
+/// All of an export but its records.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Export {
+pub(super) struct Envelope {
     records_version: Integer,
     epoch: Integer,
     next_set: Digest,
     validator: Integer,
-    signature: Hex<SignatureBytes>,
-    records: Vec<Backed>,
+    /// Format 1 has none, and always holds the history.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    scope: Option<Scope>,
+    pub signature: Hex<SignatureBytes>,
+}
+
+/// Whose export it is, and of what.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Origin {
+    pub epoch: Epoch,
+    pub next_set: Digest,
+    pub validator: u64,
+    pub scope: Scope,
 }
 
 /// The record of a lock on a strong commit, or of a result for it.
@@ -54,206 +93,241 @@ pub enum ExportError {
     Malformed { cause: String },
     #[error("the export has format version {found}, and this release reads up to {VERSION}: upgrade quorate")]
     FutureVersion { found: u64 },
-    #[error("the export is for the handover of epoch {epoch} to set {next_set}, not the final one of epoch {expected}")]
+    #[error(
+        "the export is for the handover of epoch {epoch} to set {next_set}, not a final one of epoch {expected} or before"
+    )]
     OtherHandover { epoch: Epoch, next_set: Digest, expected: Epoch },
     #[error("the export is not signed by validator {validator}, whose name it bears")]
     Signature { validator: u64 },
-    #[error("record {record} is of epoch {epoch}, whose set the ledger does not hold or trust")]
+    #[error("record {record} is of epoch {epoch}, which is after the export's or whose set the ledger does not trust")]
     UnknownEpoch { record: usize, epoch: Epoch },
     #[error("record {record} lacks its strong commit or, for a result, the strong lock of that commit")]
     Unbacked { record: usize },
+    #[error("{cause}")]
+    Io { cause: String },
 }
 
-/// The signed bytes. The certificates speak for themselves, so only the commits' ids and the digests go in.
-fn message<'a>(set: &Digest, export: &Export, commits: impl Iterator<Item = &'a Digest>) -> Digest {
-    let Export { next_set, validator, records, .. } = export;
-    let head = Hasher::new("records").digest(set).digest(next_set).int(validator.0).int(records.len() as u64);
-    let add = |hasher: Hasher, (commit, record): (&Digest, &Backed)| match &record.result {
-        None => hasher.digest(commit).int(0),
-        Some(result) => hasher.digest(commit).int(1).digest(&result.digest),
-    };
-    commits.zip(records).fold(head, add).finish()
+fn malformed(cause: impl ToString) -> ExportError {
+    ExportError::Malformed { cause: cause.to_string().chars().take(300).collect() }
+}
+
+/// The bytes that the validator signs. The certificates speak for themselves, so only ids and digests go in.
+pub(super) struct Message(Hasher);
+
+impl Message {
+    fn new(set: &Digest, origin: &Origin) -> Self {
+        let hasher = Hasher::new("export").digest(set).digest(&origin.next_set).int(origin.validator);
+        Self(hasher.int(u64::from(origin.scope == Scope::History)))
+    }
+
+    /// Adds a record, by the statement id of its commit and, for a result, its digest.
+    pub fn add(&mut self, commit: &Digest, digest: Option<&Digest>) {
+        let hasher = self.0.clone().digest(commit);
+        self.0 = match digest {
+            None => hasher.int(0),
+            Some(digest) => hasher.int(1).digest(digest),
+        };
+    }
+
+    pub fn finish(self) -> Digest {
+        self.0.finish()
+    }
+}
+
+impl Envelope {
+    /// What it says, if it is of a format that this release reads.
+    pub fn origin(&self) -> Result<Origin, ExportError> {
+        let scope = match (self.records_version.0, self.scope) {
+            (1, None) => Scope::History,
+            (VERSION, Some(scope)) => scope,
+            (found, _) if found > VERSION => return Err(ExportError::FutureVersion { found }),
+            (0, _) => return Err(malformed("there is no format version 0")),
+            _ => return Err(malformed("`scope` belongs in format 2, and only there")),
+        };
+        Ok(Origin { epoch: Epoch(self.epoch.0), next_set: self.next_set, validator: self.validator.0, scope })
+    }
+
+    /// The start of the message that its signature must be of.
+    pub fn message(&self, set: &Digest, origin: &Origin, records: usize) -> Message {
+        if self.records_version.0 > 1 {
+            return Message::new(set, origin);
+        }
+        Message(Hasher::new("records").digest(set).digest(&origin.next_set).int(origin.validator).int(records as u64))
+    }
+}
+
+/// Writes an export as its records come. The signature goes last, so a file that was cut short counts for nothing.
+pub(crate) struct ExportWriter<W> {
+    out: W,
+    message: Message,
+    records: usize,
+}
+
+impl<W: Write> ExportWriter<W> {
+    /// `set` is the digest of the set that hands over.
+    pub fn start(mut out: W, set: &Digest, origin: &Origin) -> io::Result<Self> {
+        let Origin { epoch, next_set, validator, scope } = origin;
+        write!(out, r#"{{"records_version":{VERSION},"epoch":{epoch},"next_set":"{next_set}","#)?;
+        write!(out, r#""validator":{validator},"scope":{},"records":["#, serde_json::to_string(scope)?)?;
+        Ok(Self { out, message: Message::new(set, origin), records: 0 })
+    }
+
+    /// `commit` is the statement id of the record's commit.
+    pub fn add(&mut self, commit: &Digest, record: &Backed) -> io::Result<()> {
+        if self.records > 0 {
+            self.out.write_all(b",")?;
+        }
+        self.records += 1;
+        self.message.add(commit, record.result.as_ref().map(|result| &result.digest));
+        Ok(serde_json::to_writer(&mut self.out, record)?)
+    }
+
+    /// Signs it, and gives the number of records.
+    pub fn finish(mut self, sign: impl FnOnce(&[u8]) -> SignatureBytes) -> io::Result<usize> {
+        let signature = Hex(sign(&self.message.finish().0));
+        writeln!(self.out, r#"],"signature":{}}}"#, serde_json::to_string(&signature)?)?;
+        self.out.flush()?;
+        Ok(self.records)
+    }
+}
+
+/// Fails once more than its allowance has been read, so that no one value can fill the memory.
+struct Rationed<'a, R> {
+    source: R,
+    allowance: &'a Cell<usize>,
+}
+
+impl<R: Read> Read for Rationed<'_, R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.source.read(buffer)?;
+        let Some(left) = self.allowance.get().checked_sub(count) else {
+            let cause =
+                format!("a field is too long, or a record is past the limit of {MAX_EXPORT_RECORD_BYTES} bytes");
+            return Err(io::Error::new(io::ErrorKind::InvalidData, cause));
+        };
+        self.allowance.set(left);
+        Ok(count)
+    }
+}
+
+/// Visits the object, whose fields may be in any order, and then its array of records.
+struct Reading<'a> {
+    allowance: &'a Cell<usize>,
+    each: &'a mut dyn FnMut(Backed) -> Result<(), ExportError>,
+    /// The envelope's fields so far.
+    fields: Map<String, Value>,
+    /// Why `each` stopped the reading.
+    flaw: Option<ExportError>,
+}
+
+struct Object<'r, 'a>(&'r mut Reading<'a>);
+struct Records<'r, 'a>(&'r mut Reading<'a>);
+
+impl<'de> de::Visitor<'de> for Object<'_, '_> {
+    type Value = ();
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a JSON object")
+    }
+
+    fn visit_map<A: de::MapAccess<'de>>(self, mut object: A) -> Result<(), A::Error> {
+        let mut has_records = false;
+        while let Some(name) = object.next_key::<String>()? {
+            let repeated = if name == "records" {
+                object.next_value_seed(Records(self.0))?;
+                std::mem::replace(&mut has_records, true)
+            } else {
+                self.0.fields.insert(name, object.next_value()?).is_some()
+            };
+            if repeated || self.0.fields.len() > ENVELOPE_FIELDS {
+                return Err(de::Error::custom("it repeats a field, or has too many"));
+            }
+        }
+        if has_records { Ok(()) } else { Err(de::Error::missing_field("records")) }
+    }
+}
+
+impl<'de> de::DeserializeSeed<'de> for Records<'_, '_> {
+    type Value = ();
+
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<(), D::Error> {
+        deserializer.deserialize_seq(self)
+    }
+}
+
+impl<'de> de::Visitor<'de> for Records<'_, '_> {
+    type Value = ();
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("an array of records")
+    }
+
+    fn visit_seq<A: de::SeqAccess<'de>>(self, mut array: A) -> Result<(), A::Error> {
+        loop {
+            self.0.allowance.set(MAX_EXPORT_RECORD_BYTES);
+            let Some(record) = array.next_element()? else { break };
+            if let Err(flaw) = (self.0.each)(record) {
+                self.0.flaw = Some(flaw);
+                return Err(de::Error::custom("a record is refused"));
+            }
+        }
+        self.0.allowance.set(ENVELOPE_BYTES);
+        Ok(())
+    }
+}
+
+fn parse(mut source: BufReader<impl Read>, reading: &mut Reading) -> serde_json::Result<()> {
+    let start = source.fill_buf().map_err(serde_json::Error::io)?;
+    let byte_order_mark = start.len() - strip_bom(start).len();
+    source.consume(byte_order_mark);
+    let mut parser = serde_json::Deserializer::from_reader(source);
+    parser.deserialize_map(Object(reading))?;
+    parser.end()
+}
+
+/// Reads an export of any format so far, and hands each record to `each`. Nothing in it has been checked.
+pub(super) fn read(
+    source: impl Read,
+    mut each: impl FnMut(Backed) -> Result<(), ExportError>,
+) -> Result<Envelope, ExportError> {
+    let allowance = &Cell::new(ENVELOPE_BYTES);
+    let mut reading = Reading { allowance, each: &mut each, fields: Map::new(), flaw: None };
+    let parsed = parse(BufReader::new(Rationed { source, allowance }), &mut reading);
+
+    // A later release's format is told from a broken file, whatever else is in it.
+    if let Some(Ok(Integer(found))) = reading.fields.get("records_version").map(Integer::deserialize)
+        && found > VERSION
+    {
+        return Err(ExportError::FutureVersion { found });
+    }
+    if let Some(flaw) = reading.flaw {
+        return Err(flaw);
+    }
+    parsed
+        .map_err(|error| if error.is_io() { ExportError::Io { cause: error.to_string() } } else { malformed(error) })?;
+    let envelope: Envelope = serde_json::from_value(Value::Object(reading.fields)).map_err(malformed)?;
+    envelope.origin()?;
+    Ok(envelope)
 }
 
 impl Export {
-    /// Signs records, each of which comes with the statement id of its commit.
-    pub(crate) fn new(
-        (epoch, set): (Epoch, &Digest),
-        next_set: Digest,
-        validator: u64,
-        records: Vec<(Digest, Backed)>,
-        sign: impl FnOnce(&[u8]) -> SignatureBytes,
-    ) -> Self {
-        let (commits, records): (Vec<_>, _) = records.into_iter().unzip();
-        let [records_version, epoch, validator] = [VERSION, epoch.0, validator].map(Integer);
-        let unsigned =
-            Self { records_version, epoch, next_set, validator, signature: Hex(SignatureBytes::NONE), records };
-        Self { signature: Hex(sign(&message(set, &unsigned, commits.iter()).0)), ..unsigned }
-    }
-
     /// Reads an export, and tells a later release's format from a broken file.
     pub fn from_json(json: &[u8]) -> Result<Self, ExportError> {
-        #[derive(Deserialize)]
-        struct Versioned {
-            records_version: Integer,
-        }
-        let json = strip_bom(json);
-        serde_json::from_slice::<Self>(json)
-            .map_err(|error| match serde_json::from_slice(json) {
-                Ok(Versioned { records_version: Integer(found) }) if found > VERSION => {
-                    ExportError::FutureVersion { found }
-                }
-                _ => ExportError::Malformed { cause: error.to_string().chars().take(300).collect() },
-            })
-            .and_then(|export| export.check_version().map(|()| export))
-    }
-
-    fn check_version(&self) -> Result<(), ExportError> {
-        match self.records_version.0 {
-            VERSION => Ok(()),
-            found @ VERSION.. => Err(ExportError::FutureVersion { found }),
-            _ => Err(ExportError::Malformed { cause: "there is no format version 0".into() }),
-        }
+        let mut records = Vec::new();
+        let envelope = read(json, |record| {
+            records.push(record);
+            Ok(())
+        })?;
+        Ok(Self { envelope, records })
     }
 
     /// The epoch that was handed over.
     pub fn epoch(&self) -> Epoch {
-        Epoch(self.epoch.0)
+        Epoch(self.envelope.epoch.0)
     }
 
     /// The number of lock and result records.
     pub fn records(&self) -> usize {
         self.records.len()
-    }
-}
-
-/// Gathers the exports of one handover, one at a time, for [`Guard::adopt`](super::Guard::adopt).
-#[derive(Debug)]
-pub struct Inheritance {
-    from: ValidatorSet,
-    next: ValidatorSet,
-    /// The trusted sets up to `from`.
-    sets: Sets,
-    exporters: BTreeSet<u64>,
-    weight: u64,
-    /// Strong commits and locks by statement id. Most are in every export, and are verified once.
-    proofs: BTreeMap<Digest, Verified>,
-    /// A commit's id and, for a result, its digest and its lock's id.
-    records: BTreeSet<(Digest, Option<(Digest, Digest)>)>,
-}
-
-impl Inheritance {
-    /// Starts on the way into `epoch`. The ledger must hold its set, the earlier ones, and their final handovers.
-    pub fn new(ledger: &Ledger, epoch: Epoch) -> Result<Self, GuardError> {
-        let held = ledger.sets().iter().filter(|set| set.membership().epoch() < epoch);
-        let sets = Sets::new(held.filter(|set| ledger.trusts(set.membership())).cloned());
-        let sets = sets.map_err(crate::ledger::LedgerError::from)?;
-        let next = ledger.sets().get(epoch).filter(|set| ledger.named_set(epoch) == Some(*set.membership().digest()));
-        let from = sets.iter().next_back().filter(|set| set.membership().epoch().next() == Some(epoch));
-        let (from, next) = from.cloned().zip(next.cloned()).ok_or(GuardError::Untrusted { epoch })?;
-        Ok(Self {
-            from,
-            next,
-            sets,
-            exporters: BTreeSet::new(),
-            weight: 0,
-            proofs: BTreeMap::new(),
-            records: BTreeSet::new(),
-        })
-    }
-
-    /// Checks an export and takes in its records. A validator's weight counts once, however many exports it signs.
-    pub fn add(&mut self, engine: &Engine, export: &Export) -> Result<(), ExportError> {
-        let signed = |key: PublicKey, message: &[u8], signature: &SignatureBytes| {
-            Signature::from_bytes(signature).is_some_and(|signature| key.signed(message, &signature))
-        };
-        self.add_with(export, signed, |sets, certificates| engine.verify(sets, certificates))
-    }
-
-    /// [`Inheritance::add`], with the cryptography left to the caller.
-    pub(crate) fn add_with(
-        &mut self,
-        export: &Export,
-        signed: impl FnOnce(PublicKey, &[u8], &SignatureBytes) -> bool,
-        verify: impl FnOnce(&Sets, &[&Certificate]) -> Vec<Outcome>,
-    ) -> Result<(), ExportError> {
-        export.check_version()?;
-        let (from, validator) = (self.from.membership(), export.validator.0);
-        if export.epoch() != from.epoch() || export.next_set != *self.next.membership().digest() {
-            let (epoch, next_set, expected) = (export.epoch(), export.next_set, from.epoch());
-            return Err(ExportError::OtherHandover { epoch, next_set, expected });
-        }
-        let (mut records, mut unchecked) = (Vec::new(), BTreeMap::new());
-        for (record, Backed { commit, result }) in export.records.iter().enumerate() {
-            let set = self.sets.get(commit.epoch).ok_or(ExportError::UnknownEpoch { record, epoch: commit.epoch })?;
-            let set = set.membership().digest();
-            let Statement::Commit(stated) = &commit.statement else { return Err(ExportError::Unbacked { record }) };
-            let lock =
-                Statement::Lock(Lock { view: stated.view, index: stated.index, commitment: stated.commitment(set) });
-            if result.as_ref().is_some_and(|result| result.lock.epoch != commit.epoch || result.lock.statement != lock)
-            {
-                return Err(ExportError::Unbacked { record });
-            }
-            let mut note = |certificate| {
-                let certificate: &Certificate = certificate;
-                let id = certificate.statement.id(set);
-                if !self.proofs.contains_key(&id) {
-                    unchecked.entry(id).or_insert((record, certificate));
-                }
-                id
-            };
-            records.push((note(commit), result.as_ref().map(|result| (result.digest, note(&result.lock)))));
-        }
-        let message = message(from.digest(), export, records.iter().map(|(commit, _)| commit));
-        let key = usize::try_from(validator).ok().and_then(|index| self.from.keys().get(index));
-        if !key.is_some_and(|key| signed(key, &message.0, &export.signature.0)) {
-            return Err(ExportError::Signature { validator });
-        }
-        let (places, certificates): (Vec<_>, Vec<_>) = unchecked.into_values().unzip();
-        let outcomes = verify(&self.sets, &certificates);
-        let weak = places.iter().zip(&outcomes).filter(|(_, outcome)| outcome.ruling() != Ruling::Certified);
-        if let Some(record) = weak.map(|(record, _)| *record).min() {
-            return Err(ExportError::Unbacked { record });
-        }
-        self.proofs.extend(outcomes.iter().filter_map(Outcome::authentic).map(|proof| (*proof.id(), proof.clone())));
-        self.records.extend(records);
-        if self.exporters.insert(validator) {
-            self.weight += from.weights()[validator as usize];
-        }
-        Ok(())
-    }
-
-    /// The weight of the validators whose exports have been taken in. Adoption needs a quorum.
-    pub fn weight(&self) -> u64 {
-        self.weight
-    }
-
-    /// The number of distinct records taken in.
-    #[allow(clippy::len_without_is_empty, reason = "what matters for adoption is the weight")]
-    pub fn len(&self) -> usize {
-        self.records.len()
-    }
-
-    /// The thresholds of the epoch that was handed over.
-    pub fn thresholds(&self) -> Thresholds {
-        self.from.membership().thresholds()
-    }
-
-    /// The set of the epoch to be entered.
-    pub fn next(&self) -> &ValidatorSet {
-        &self.next
-    }
-
-    /// The trusted sets of the earlier epochs.
-    pub(super) fn sets(&self) -> &Sets {
-        &self.sets
-    }
-
-    /// Each record's commit and, for a result, its digest and lock.
-    pub(super) fn records(&self) -> impl Iterator<Item = (&Verified, Option<(Digest, &Verified)>)> {
-        let proof = |id| &self.proofs[&id];
-        self.records
-            .iter()
-            .map(move |&(commit, result)| (proof(commit), result.map(|(digest, lock)| (digest, proof(lock)))))
     }
 }

@@ -2,8 +2,7 @@
 
 use super::{
     error::{GuardError, Result},
-    export::{Backed, Inheritance, Observation},
-    records::{Head, Observed, Pledge, Pledges, Proposal, Round, Slot, Term},
+    records::{Head, Listed, Observed, Pledge, Pledges, Proposal, Round, Slot, Term},
     rules::{self, Objection, Rule},
     store::{Draft, Store},
 };
@@ -68,10 +67,13 @@ impl Decision {
 pub(crate) struct Law {
     #[cfg(test)]
     pub waived: Option<Rule>,
+    /// Whether a validator that is several epochs behind may do without the exports of the earliest.
+    #[cfg(test)]
+    pub skips_an_epoch: bool,
 }
 
 impl Law {
-    fn check<const N: usize>(self, objections: [Option<Objection>; N]) -> Result<()> {
+    pub(super) fn check<const N: usize>(self, objections: [Option<Objection>; N]) -> Result<()> {
         let objections = objections.into_iter().flatten();
         #[cfg(test)]
         let objections = objections.filter(|objection| Some(objection.rule) != self.waived);
@@ -98,27 +100,44 @@ fn raise(highest: &mut Option<Proposal>, new: Proposal) {
     *highest = highest.filter(|held| held.view >= new.view).or(Some(new));
 }
 
-/// The lock, or with `result` the result, that a strong commit backs.
-fn pledge(commit: &Verified, result: Option<(Digest, Digest)>, since: Epoch) -> Result<(Text, Pledge)> {
-    let (Commit { task, .. }, position, Proposal { commitment, .. }) = commit_of(commit)?;
-    Ok((task.clone(), Pledge { since, adopted: false, position, commitment, commit: *commit.id(), result }))
-}
-
 impl<S: Store> Draft<'_, S> {
-    fn term(&self, epoch: Epoch) -> Result<Term> {
+    pub fn term(&self, epoch: Epoch) -> Result<Term> {
         match self.get(&epoch)? {
             Some(term) => Ok(term),
             None => Err(rules::not_entered(&self.require(&())?, epoch).into()),
         }
     }
 
-    /// Adds a pledge with the certificates that back it.
-    fn add_pledge(&mut self, task: &Text, pledge: Pledge, proofs: &[&Verified]) -> Result<()> {
+    /// Adds a pledge, and tells whether those held did not already cover it.
+    pub fn add_pledge(&mut self, task: &Text, pledge: Pledge) -> Result<bool> {
         let mut pledges: Pledges = self.get_or_default(task)?;
-        if pledges.add(pledge) {
+        let is_new = pledges.add(pledge);
+        if is_new {
             self.put(task, &pledges);
-            proofs.iter().for_each(|proof| self.put(proof.id(), &proof.certificate()));
         }
+        Ok(is_new)
+    }
+
+    /// Keeps the strong certificate of a statement, unless one is kept.
+    pub fn add_proof(&mut self, id: &Digest, proof: impl FnOnce() -> Result<Certificate>) -> Result<()> {
+        if self.get::<Certificate>(id)?.is_none() {
+            self.put(id, &proof()?);
+        }
+        Ok(())
+    }
+
+    /// Records the lock of a strong commit or, given a digest and the strong lock, its result, as signed in `epoch`.
+    fn add_signed(&mut self, epoch: Epoch, commit: &Verified, result: Option<(Digest, &Verified)>) -> Result<()> {
+        let (Commit { task, .. }, position, Proposal { commitment, .. }) = commit_of(commit)?;
+        self.add_proof(commit.id(), || Ok(commit.certificate()))?;
+        if let Some((_, lock)) = result {
+            self.add_proof(lock.id(), || Ok(lock.certificate()))?;
+        }
+        let result = result.map(|(digest, lock)| (digest, *lock.id()));
+        let pledge = Pledge { since: epoch, adopted: false, position, commitment, commit: *commit.id(), result };
+        self.add_pledge(task, pledge)?;
+        // Even if an adopted pledge covers it: that may have come in an export that others never see.
+        self.put(&(epoch, position, pledge.entry()), &Listed);
         Ok(())
     }
 
@@ -150,8 +169,8 @@ impl<S: Store> Keeper<S> {
         Draft::new(&self.store).term(epoch)
     }
 
-    /// Makes the changes of `edit` durable if it succeeds, and none of them otherwise.
-    fn transact<T>(&mut self, edit: impl FnOnce(&mut Draft<S>, Law) -> Result<T>) -> Result<T> {
+    /// Writes the changes of `edit` if it succeeds, and none of them otherwise.
+    pub(super) fn transact<T>(&mut self, edit: impl FnOnce(&mut Draft<S>, Law) -> Result<T>) -> Result<T> {
         let mut draft = Draft::new(&self.store);
         let outcome = edit(&mut draft, self.law)?;
         let changes = draft.into_changes();
@@ -227,7 +246,7 @@ impl<S: Store> Keeper<S> {
             ])?;
             raise(&mut slot.locked, new);
             draft.put(&at, &slot);
-            draft.add_pledge(&commit.task, pledge(certificate, None, at.epoch)?.1, &[certificate])
+            draft.add_signed(at.epoch, certificate, None)
         });
         if let Err(GuardError::Refused(_)) = ballot {
             // It has seen the commit all the same.
@@ -258,54 +277,23 @@ impl<S: Store> Keeper<S> {
                 rules::one_digest(&pledges, commitment, digest),
                 rules::result_after_lock(&pledges, at),
             ])?;
-            draft.add_pledge(task, pledge(commit, Some((digest, *lock.id())), epoch)?.1, &[commit, lock])
+            draft.add_signed(epoch, commit, Some((digest, lock)))
         })
     }
 
-    /// `first` is the decision at index 0 of the epoch.
-    pub fn handover(&mut self, epoch: Epoch, first: Option<&Decision>, next_set: Digest) -> Result<Ballot> {
+    /// `first` is the decision at index 0 of the epoch. `check_set` runs once the rules have passed.
+    pub fn handover(
+        &mut self,
+        epoch: Epoch,
+        first: Option<&Decision>,
+        next_set: Digest,
+        check_set: impl FnOnce() -> Result<()>,
+    ) -> Result<Ballot> {
         let first = first.filter(|first| first.is_final).map(|first| commit_of(&first.commit)).transpose()?;
         self.observe(epoch, Statement::Handover { next_set }, None, |draft, law, term| {
             law.check([rules::planned_set(epoch, first.map(|(commit, ..)| commit.plan), next_set)])?;
+            check_set()?;
             draft.put(&epoch, &Term { next_set: Some(next_set), ..term });
-            Ok(())
-        })
-    }
-
-    /// The pledges that bound this validator at the end of `epoch`. They are the same whenever they are asked for.
-    pub fn export(&self, epoch: Epoch) -> Result<Vec<(Digest, Backed)>> {
-        let draft = Draft::new(&self.store);
-        self.law.check([Rule::ExportAfterHandover.unless(draft.term(epoch)?.next_set.is_some())])?;
-        let proof = |id: &Digest| draft.require::<Certificate>(id);
-        let backed = |pledge: &Pledge| {
-            let result = pledge.result.map(|(digest, lock)| proof(&lock).map(|lock| Observation { digest, lock }));
-            let result = result.transpose()?;
-            Ok((pledge.commit, Backed { commit: proof(&pledge.commit)?, result }))
-        };
-        let tasks = draft.stored::<Pledges>()?;
-        tasks.iter().flat_map(|task| &task.0).filter(|pledge| pledge.since <= epoch).map(backed).collect()
-    }
-
-    /// Enters the epoch after that of the exports, in which this validator's index is `signer`.
-    pub fn adopt(&mut self, inheritance: &Inheritance, signer: u64) -> Result<()> {
-        let next = inheritance.next().membership();
-        self.transact(|draft, law| {
-            let (head, epoch) = (draft.require::<Head>(&())?, next.epoch());
-            law.check([rules::quorum_exported(inheritance.weight(), inheritance.thresholds())])?;
-            if epoch <= head.epoch {
-                return if draft.term(epoch)?.set == *next.digest() {
-                    Ok(())
-                } else {
-                    Err(GuardError::OtherSet { epoch })
-                };
-            }
-            for (commit, result) in inheritance.records() {
-                let (task, pledge) = pledge(commit, result.map(|(digest, lock)| (digest, *lock.id())), epoch)?;
-                let proofs: Vec<_> = [commit].into_iter().chain(result.map(|(_, lock)| lock)).collect();
-                draft.add_pledge(&task, Pledge { adopted: true, ..pledge }, &proofs)?;
-            }
-            draft.put(&epoch, &Term { set: *next.digest(), signer: Some(signer), next_set: None });
-            draft.put(&(), &Head { epoch, ..head });
             Ok(())
         })
     }

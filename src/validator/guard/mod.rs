@@ -1,35 +1,44 @@
 //! The signing guard: a key that signs as an observer only what the rules allow, and only once that is on disk.
 
+mod batch;
 mod disk;
 mod error;
 mod export;
+mod inheritance;
 mod keeper;
+mod mark;
 mod records;
 mod rules;
 #[cfg(test)]
 mod simulation;
 mod store;
+mod succession;
 #[cfg(test)]
 mod tests;
 
-use std::path::Path;
+use std::{io::Write, path::Path};
+
+pub(crate) use batch::Batch;
 
 pub use error::GuardError;
-pub use export::{Export, ExportError, Inheritance};
+pub use export::{Export, ExportError, Scope};
+pub use inheritance::Inheritance;
 pub use records::Record;
 pub use rules::{Objection, Rule};
 
 use self::{
     disk::Disk,
     error::Result,
-    keeper::{Ballot, Decision, Keeper},
+    export::{ExportWriter, Origin},
+    keeper::{Ballot, Keeper},
     records::{Head, Term},
+    store::Draft,
 };
 use crate::{
     bls::{PublicKey, SecretKey, ValidatorSet},
-    engine::Verified,
+    engine::{Engine, Options, Verified},
     ledger::Ledger,
-    protocol::{Certificate, Commit, Digest, Epoch, Index, Kind, Position, Role, Statement},
+    protocol::{Certificate, Commit, Digest, Epoch, Kind, Membership, Position, Role, Scheme, Statement},
 };
 
 /// A validator's key with its signing records.
@@ -51,8 +60,11 @@ fn index_in(set: &ValidatorSet, key: &PublicKey) -> Option<u64> {
 impl Guard {
     /// Makes the record file of a key that has never signed on this chain. `first` is the **chain's** first set, also
     /// for a validator that joins later: starting from a later set would skip the records that it must adopt.
+    /// The key signs in that set's scheme.
     pub fn create(path: &Path, key: SecretKey, first: &ValidatorSet) -> Result<Self> {
-        let (set, public) = (first.membership(), key.public_key());
+        let set = first.membership();
+        let key = key.with_scheme(set.scheme());
+        let public = key.public_key();
         if set.foreign().is_some() {
             return Err(GuardError::Foreign);
         }
@@ -63,11 +75,14 @@ impl Guard {
 
     /// Opens a record file, checks all of it, and holds it against other guards until dropped. Never makes one.
     pub fn open(path: &Path, key: SecretKey) -> Result<Self> {
-        let keeper = Keeper::new(Disk::open(path)?);
+        let mut keeper = Keeper::new(Disk::open(path)?);
         let Head { pubkey, .. } = keeper.head()?;
+        let key = key.with_scheme(Scheme::of_key(&pubkey).unwrap_or_default());
         if pubkey[..] != *key.public_key().to_bytes() {
             return Err(GuardError::OtherKey { pubkey: const_hex::encode_prefixed(pubkey) });
         }
+        keeper.migrate()?;
+        keeper.store.sync()?;
         Ok(Self { keeper, key })
     }
 
@@ -76,51 +91,76 @@ impl Guard {
         Ok(self.keeper.head()?.epoch)
     }
 
-    fn cast(&self, ballot: Ballot) -> Certificate {
-        ballot.cast(|message| self.key.sign(message).to_bytes())
+    /// The epoch and digest of the set that the records began with.
+    pub(crate) fn first_set(&self) -> Result<(Epoch, Digest)> {
+        let mut first = self.epoch()?;
+        Draft::new(&self.keeper.store).scan((), |epoch, _: Term| {
+            first = first.min(epoch);
+            Ok(())
+        })?;
+        Ok((first, self.keeper.term(first)?.set))
+    }
+
+    /// Whether the records began with this set, or have entered its epoch under it.
+    pub(crate) fn has_entered(&self, set: &Membership) -> Result<bool> {
+        let term: Option<Term> = Draft::new(&self.keeper.store).get(&set.epoch())?;
+        Ok(term.is_some_and(|term| term.set == *set.digest()))
+    }
+
+    /// The strong certificate of a statement, if it backs a record.
+    pub(crate) fn proof(&self, statement: &Digest) -> Result<Option<Certificate>> {
+        Draft::new(&self.keeper.store).get(statement)
+    }
+
+    pub(crate) fn index_in(&self, set: &ValidatorSet) -> Option<u64> {
+        index_in(set, &self.key.public_key())
+    }
+
+    /// Asks for one vote, as a batch of its own.
+    fn vote(&mut self, ask: impl FnOnce(&mut Batch) -> Result<()>) -> Result<Certificate> {
+        let mut batch = Batch::new(self);
+        let granted = ask(&mut batch);
+        let mut votes = batch.finish()?;
+        granted.map(|()| votes.remove(0))
     }
 
     /// Stores the strong commits of the current epoch among these certificates, so that its commits in later views
     /// follow them. [`Guard::lock`] does the same for the commit that it is given.
     pub fn hold<'a>(&mut self, certificates: impl IntoIterator<Item = &'a Verified>) -> Result<()> {
-        self.keeper.hold(certificates)
+        self.keeper.hold(certificates)?;
+        self.keeper.store.sync()
     }
 
     /// Observes a commit.
     pub fn commit(&mut self, epoch: Epoch, commit: &Commit) -> Result<Certificate> {
-        self.keeper.commit(epoch, commit).map(|ballot| self.cast(ballot))
+        self.vote(|batch| batch.commit(epoch, commit))
     }
 
     /// Stores a strong commit and observes its lock.
     pub fn lock(&mut self, commit: &Verified) -> Result<Certificate> {
-        self.keeper.lock(commit).map(|ballot| self.cast(ballot))
+        self.vote(|batch| batch.lock(commit))
     }
 
     /// Observes, in `epoch`, that the commitment final at `position` gave `output`. The output must come from running
     /// the task here: a validator that signs one it was sent is faulty.
     pub fn result(&mut self, ledger: &Ledger, epoch: Epoch, position: Position, output: &[u8]) -> Result<Certificate> {
-        let decision = self.decision(ledger, epoch, position)?;
-        self.keeper.result(epoch, decision.as_ref(), output).map(|ballot| self.cast(ballot))
+        self.vote(|batch| batch.result(ledger, epoch, position, output))
     }
 
-    /// Observes the handover of `epoch`, after which it signs nothing new there.
+    /// Observes the handover of `epoch`, after which it signs nothing new there. The ledger must hold the next set,
+    /// whose keys and proofs of possession are all checked first, even if it was compiled.
     pub fn handover(&mut self, ledger: &Ledger, epoch: Epoch, next_set: Digest) -> Result<Certificate> {
-        let first = self.decision(ledger, epoch, Position { epoch, index: Index(0) })?;
-        self.keeper.handover(epoch, first.as_ref(), next_set).map(|ballot| self.cast(ballot))
-    }
-
-    /// What is decided at a position, in a ledger that must follow the same sets as the records.
-    fn decision(&self, ledger: &Ledger, epoch: Epoch, position: Position) -> Result<Option<Decision>> {
-        let ours = self.keeper.term(epoch)?.set;
-        let theirs = ledger.sets().get(epoch).map(ValidatorSet::membership);
-        if !theirs.is_some_and(|set| *set.digest() == ours && ledger.trusts(set)) {
-            return Err(GuardError::OtherLedger { epoch });
-        }
-        Decision::in_ledger(ledger, position)
+        let engine =
+            Engine::new(Options::default()).expect("the default back end runs anywhere, on the caller's threads");
+        self.vote(|batch| batch.handover(&engine, ledger, epoch, next_set))
     }
 
     /// Countersigns a statement of this chain. A relay vouches for nothing, so nothing is recorded.
     pub fn relay(&self, set: &ValidatorSet, statement: &Statement) -> Result<Certificate> {
+        Ok(self.relay_ballot(set, statement)?.cast(|message| self.key.sign(message).to_bytes()))
+    }
+
+    fn relay_ballot(&self, set: &ValidatorSet, statement: &Statement) -> Result<Ballot> {
         let (membership, Head { chain, .. }) = (set.membership(), self.keeper.head()?);
         let epoch = membership.epoch();
         // A foreign message is signed as it is, so it could be an observer's message in disguise.
@@ -132,28 +172,45 @@ impl Guard {
         }
         let signer = match self.keeper.term(epoch) {
             Ok(term) if term.set == *membership.digest() => term.signer,
-            _ => index_in(set, &self.key.public_key()),
+            _ => self.index_in(set),
         };
         let (signer, id) = (signer.ok_or(GuardError::NotMember { epoch })?, statement.id(membership.digest()));
-        Ok(self.cast(Ballot { epoch, statement: statement.clone(), id, witness: None, signer, role: Role::Relay }))
+        Ok(Ballot { epoch, statement: statement.clone(), id, witness: None, signer, role: Role::Relay })
     }
 
-    /// Signs its lock and result records, inherited ones included, as they stood when it observed the handover of
-    /// `epoch`.
+    /// Writes and signs its lock and result records, as they stood when it observed the handover of `epoch`, and gives
+    /// their number. Nothing is written if a rule refuses. `out` should be buffered.
+    ///
+    /// Epochs that the records were in under format 1 are always exported with [`Scope::History`].
+    pub fn write_export(&self, epoch: Epoch, scope: Scope, out: impl Write) -> Result<usize> {
+        let scope = self.keeper.export_scope(epoch, scope)?;
+        let term = self.keeper.term(epoch)?;
+        let (validator, next_set) = term.signer.zip(term.next_set).ok_or(GuardError::NotMember { epoch })?;
+        let failed = |cause| GuardError::Output { cause };
+        let origin = Origin { epoch, next_set, validator, scope };
+        let mut writer = ExportWriter::start(out, &term.set, &origin).map_err(failed)?;
+        self.keeper.export(epoch, scope, |commit, record| writer.add(&commit, &record).map_err(failed))?;
+        writer.finish(|message| self.key.sign(message).to_bytes()).map_err(failed)
+    }
+
+    /// Like [`Guard::write_export`] with [`Scope::Epoch`], in memory.
     pub fn export(&self, epoch: Epoch) -> Result<Export> {
-        let (records, term) = (self.keeper.export(epoch)?, self.keeper.term(epoch)?);
-        let (signer, next_set) = term.signer.zip(term.next_set).ok_or(GuardError::NotMember { epoch })?;
-        Ok(Export::new((epoch, &term.set), next_set, signer, records, |message| self.key.sign(message).to_bytes()))
+        let mut json = Vec::new();
+        self.write_export(epoch, Scope::Epoch, &mut json)?;
+        Export::from_json(&json).map_err(|error| GuardError::Output { cause: std::io::Error::other(error) })
     }
 
-    /// Makes a quorum's records its own and enters the next epoch. Entering an epoch again changes nothing.
+    /// Makes the exported records its own, and enters the epoch that they lead to. It needs a quorum's exports of each
+    /// epoch from its current one on. Entering an epoch again changes nothing, and it can pass through one whose set
+    /// lacks its key.
     pub fn adopt(&mut self, inheritance: &Inheritance) -> Result<()> {
-        let (current, next) = (self.epoch()?, inheritance.next());
-        let epoch = next.membership().epoch();
+        let current = self.epoch()?;
         let theirs = inheritance.sets().get(current).map(|set| *set.membership().digest());
-        if current < epoch && theirs != Some(self.keeper.term(current)?.set) {
+        if current < inheritance.next().membership().epoch() && theirs != Some(self.keeper.term(current)?.set) {
             return Err(GuardError::OtherLedger { epoch: current });
         }
-        self.keeper.adopt(inheritance, index_in(next, &self.key.public_key()).ok_or(GuardError::NotMember { epoch })?)
+        let signer = self.index_in(inheritance.next());
+        self.keeper.adopt(inheritance, signer)?;
+        self.keeper.store.sync()
     }
 }

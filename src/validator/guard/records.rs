@@ -1,6 +1,6 @@
 //! What a guard remembers. These types are stored as they are, so changing one needs a new format version.
 
-use std::fmt;
+use std::{collections::BTreeSet, fmt};
 
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
@@ -64,6 +64,23 @@ pub(crate) struct Pledge {
     pub result: Option<(Digest, Digest)>,
 }
 
+/// A lock or result record as an export lists it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(crate) struct Entry {
+    /// The statement id of the strong commit that backs it.
+    pub commit: Digest,
+    /// For a result, its digest and the statement id of the strong lock that backs it.
+    pub result: Option<(Digest, Digest)>,
+}
+
+/// Marks an [`Entry`] as signed in an epoch.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(crate) struct Listed;
+
+/// The first epoch that has an [`Entry`] for all that was signed in it. Format 1 kept none.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(crate) struct ListedSince(pub Epoch);
+
 /// The pledges for one task.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Pledges(pub Vec<Pledge>);
@@ -72,6 +89,10 @@ impl Pledge {
     /// The digest, if this is a result.
     pub fn digest(&self) -> Option<Digest> {
         self.result.map(|(digest, _)| digest)
+    }
+
+    pub fn entry(&self) -> Entry {
+        Entry { commit: self.commit, result: self.result }
     }
 
     /// The pledge as a refusal cites it.
@@ -95,20 +116,25 @@ impl Pledges {
 
     /// Adds a pledge, unless those held already forbid all that it would: a lock at the same or a later position does,
     /// and so do two digests for one commitment.
+    ///
+    /// One pledge stands for another only if it has bound the validator for as long, since the history of any epoch may
+    /// be exported again, and an interrupted adoption leaves pledges of an epoch that has not been entered.
     pub fn add(&mut self, new: Pledge) -> bool {
-        let needless = match new.digest() {
-            None => self.locks().any(|lock| lock.position >= new.position),
-            digest => {
-                let rivals = || self.results().filter(|result| result.commitment == new.commitment);
-                rivals().any(|result| result.digest() == digest) || rivals().count() >= 2
+        let as_old = |held: &&Pledge| held.since <= new.since;
+        if new.result.is_some() {
+            let rivals = self.results().filter(as_old).filter(|held| held.commitment == new.commitment);
+            let digests: BTreeSet<_> = rivals.map(Pledge::digest).collect();
+            if digests.len() >= 2 || digests.contains(&new.digest()) {
+                return false;
             }
-        };
-        if !needless {
-            // Locks of earlier epochs stay, since those epochs' exports may be asked for again.
-            self.0.retain(|old| new.result.is_some() || old.result.is_some() || old.since < new.since);
-            self.0.push(new);
+        } else {
+            if self.locks().filter(as_old).any(|held| held.position >= new.position) {
+                return false;
+            }
+            self.0.retain(|held| held.result.is_some() || held.since < new.since || held.position > new.position);
         }
-        !needless
+        self.0.push(new);
+        true
     }
 }
 
@@ -135,8 +161,8 @@ pub enum Record {
     Handover { epoch: Epoch, next_set: Digest },
     /// This is the latest epoch that it has entered.
     Entered { epoch: Epoch },
-    /// It was given the records of this much weight.
-    Exports { weight: u64, quorum: u64 },
+    /// It was given the records of this much weight of an epoch.
+    Exports { epoch: Epoch, weight: u64, quorum: u64 },
 }
 
 impl fmt::Display for Record {
@@ -158,7 +184,9 @@ impl fmt::Display for Record {
             Self::Plan { epoch, plan } => write!(f, "has plan {plan} final at index 0 of epoch {epoch}"),
             Self::Handover { epoch, next_set } => write!(f, "signed the handover of epoch {epoch} to set {next_set}"),
             Self::Entered { epoch } => write!(f, "is in epoch {epoch}"),
-            Self::Exports { weight, quorum } => write!(f, "has exports of weight {weight}, and needs {quorum}"),
+            Self::Exports { epoch, weight, quorum } => {
+                write!(f, "has exports of weight {weight} from epoch {epoch}, and needs {quorum}")
+            }
         }
     }
 }

@@ -46,7 +46,7 @@ impl Rule {
             Self::PlannedSet => "a handover names the set whose digest is the plan final at index 0",
             Self::EpochClosed => "nothing new is signed in an epoch after its handover",
             Self::ExportAfterHandover => "records are exported only after signing the handover",
-            Self::Adoption => "a new epoch starts by adopting the records of a quorum of the one before",
+            Self::Adoption => "a new epoch starts by adopting the records of a quorum of each one before",
         }
     }
 }
@@ -148,6 +148,26 @@ pub(super) fn not_entered(head: &Head, epoch: Epoch) -> Objection {
     Objection { rule, record: Some(Record::Entered { epoch: head.epoch }) }
 }
 
-pub(super) fn quorum_exported(weight: u64, Thresholds { quorum, .. }: Thresholds) -> Option<Objection> {
-    Rule::Adoption.citing((weight < quorum).then_some(Record::Exports { weight, quorum }))
+/// The weight of one epoch's validators whose exports count.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Exported {
+    pub epoch: Epoch,
+    pub thresholds: Thresholds,
+    pub weight: u64,
+    /// Of those that hold the whole history.
+    pub history_weight: u64,
+}
+
+/// `epochs` are those that the validator has yet to adopt, latest first.
+pub(super) fn quorums_exported(epochs: &[Exported]) -> Option<Objection> {
+    for &Exported { epoch, thresholds: Thresholds { quorum, max_faulty, .. }, weight, history_weight } in epochs {
+        if weight < quorum {
+            return Rule::Adoption.citing(Some(Record::Exports { epoch, weight, quorum }));
+        }
+        // One of these validators is honest, and had adopted every earlier epoch before it signed in this one.
+        if history_weight > max_faulty {
+            break;
+        }
+    }
+    None
 }

@@ -6,21 +6,24 @@ use serde::{Serialize, de::DeserializeOwned};
 
 use super::{
     error::{GuardError, Result},
-    records::{Head, Observed, Pledges, Round, Slot, Term},
+    records::{Entry, Head, Listed, ListedSince, Observed, Pledges, Round, Slot, Term},
 };
 use crate::protocol::{Certificate, Digest, Epoch, Position, Text, View};
 
 /// Encoded rows by key.
 pub(crate) type Rows = BTreeMap<Vec<u8>, Vec<u8>>;
 
+/// Takes a key and its value.
+pub(crate) type Visitor<'a> = dyn FnMut(&[u8], &[u8]) -> Result<()> + 'a;
+
 /// Keeps rows.
 pub(crate) trait Store {
     fn get(&self, key: &[u8]) -> Result<Option<Vec<u8>>>;
 
-    /// The values whose keys start with `table`, in the order of their keys.
-    fn scan(&self, table: u8) -> Result<Vec<Vec<u8>>>;
+    /// Visits the rows whose keys start with `prefix`, in the order of their keys.
+    fn scan(&self, prefix: &[u8], visit: &mut Visitor) -> Result<()>;
 
-    /// Writes all of the rows or none. Once it has succeeded, they survive any crash.
+    /// Writes all of the rows or none. No crash keeps a write and loses an earlier one.
     fn write(&mut self, rows: Rows) -> Result<()>;
 
     /// The error for a row that makes no sense.
@@ -30,7 +33,7 @@ pub(crate) trait Store {
 /// A stored type. Its key is the byte of its table, then its encoded `Key`.
 pub(crate) trait Row: Serialize + DeserializeOwned {
     const TABLE: u8;
-    type Key: Serialize;
+    type Key: Serialize + DeserializeOwned;
 }
 
 macro_rules! rows {
@@ -50,6 +53,8 @@ rows! {
     b't': Text => Pledges,
     b'p': Digest => Certificate,
     b'o': Digest => Observed,
+    b'x': (Epoch, Position, Entry) => Listed,
+    b'l': () => ListedSince,
 }
 
 fn encode(value: &impl Serialize) -> Vec<u8> {
@@ -58,7 +63,11 @@ fn encode(value: &impl Serialize) -> Vec<u8> {
 
 /// The rows of new records, in the chain's first epoch.
 pub(crate) fn first_rows(head: &Head, term: &Term) -> Rows {
-    [(encode(&Head::TABLE), encode(head)), (encode(&(Term::TABLE, head.epoch)), encode(term))].into()
+    Rows::from([
+        (encode(&Head::TABLE), encode(head)),
+        (encode(&(Term::TABLE, head.epoch)), encode(term)),
+        (encode(&ListedSince::TABLE), encode(&ListedSince(head.epoch))),
+    ])
 }
 
 /// Reads a store, and gathers changes that reach it together or not at all.
@@ -72,7 +81,7 @@ impl<'a, S: Store> Draft<'a, S> {
         Self { store, changes: Rows::new() }
     }
 
-    fn decode<R: Row>(&self, bytes: &[u8]) -> Result<R> {
+    fn decode<R: DeserializeOwned>(&self, bytes: &[u8]) -> Result<R> {
         postcard::from_bytes(bytes).map_err(|error| self.store.damaged(format!("a record is unreadable: {error}")))
     }
 
@@ -93,9 +102,10 @@ impl<'a, S: Store> Draft<'a, S> {
         self.get(key)?.ok_or_else(|| self.store.damaged("a record is missing".into()))
     }
 
-    /// All stored rows of one type, without this draft's changes.
-    pub fn stored<R: Row>(&self) -> Result<Vec<R>> {
-        self.store.scan(R::TABLE)?.iter().map(|bytes| self.decode(bytes)).collect()
+    /// Visits the stored rows of one type whose keys start with `prefix`, without this draft's changes.
+    pub fn scan<R: Row>(&self, prefix: impl Serialize, mut visit: impl FnMut(R::Key, R) -> Result<()>) -> Result<()> {
+        let prefix = encode(&(R::TABLE, prefix));
+        self.store.scan(&prefix, &mut |key, value| visit(self.decode(&key[1..])?, self.decode(value)?))
     }
 
     pub fn put<R: Row>(&mut self, key: &R::Key, row: &R) {
@@ -122,8 +132,9 @@ impl Store for Memory {
         Ok(self.rows.get(key).cloned())
     }
 
-    fn scan(&self, table: u8) -> Result<Vec<Vec<u8>>> {
-        Ok(self.rows.range(vec![table]..vec![table + 1]).map(|(_, value)| value.clone()).collect())
+    fn scan(&self, prefix: &[u8], visit: &mut Visitor) -> Result<()> {
+        let mut rows = self.rows.range(prefix.to_vec()..).take_while(|(key, _)| key.starts_with(prefix));
+        rows.try_for_each(|(key, value)| visit(key, value))
     }
 
     fn write(&mut self, rows: Rows) -> Result<()> {

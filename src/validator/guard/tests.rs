@@ -5,7 +5,7 @@ use tempfile::TempDir;
 use super::*;
 use crate::{
     bls::Sets,
-    protocol::{Lock, View},
+    protocol::{Index, Lock, View},
     validator::testing::{Committee, commit, engine},
 };
 
@@ -139,7 +139,10 @@ fn records_cross_two_handovers() {
     assert_eq!(objection(chain.guards[0].commit(Epoch(0), &commit(9, 0, "late"))).rule, Rule::EpochClosed);
     assert_eq!(objection(chain.guards[0].commit(Epoch(1), &commit(1, 0, "early"))).rule, Rule::Adoption);
     let short = chain.inheritance(1, &[&exports[..2], &exports[..2]].concat());
-    assert_eq!(objection(chain.guards[0].adopt(&short)).record, Some(Record::Exports { weight: 2, quorum: 3 }));
+    assert_eq!(
+        objection(chain.guards[0].adopt(&short)).record,
+        Some(Record::Exports { epoch: Epoch(0), weight: 2, quorum: 3 })
+    );
     let inheritance = chain.inheritance(1, &exports);
     for guard in [0, 1, 2, 2] {
         chain.guards[guard].adopt(&inheritance).unwrap();
@@ -148,8 +151,13 @@ fn records_cross_two_handovers() {
     assert_eq!(chain.guards[2].export(Epoch(0)).unwrap(), exports[2]);
 
     // The fourth guard slept through both handovers.
-    let exports = chain.hand_over(1);
-    let inheritance = chain.inheritance(2, &exports);
+    let later = chain.hand_over(1);
+    assert!(later.iter().all(|export| export.records() == 0), "nothing was signed in epoch 1");
+    let skipping = chain.inheritance(2, &later);
+    let lacking = Record::Exports { epoch: Epoch(0), weight: 0, quorum: 3 };
+    assert_eq!(objection(chain.guards[3].adopt(&skipping)).record, Some(lacking));
+    chain.guards[2].adopt(&skipping).unwrap();
+    let inheritance = chain.inheritance(2, &[later, exports].concat());
     let (ledger, guard) = (&chain.ledger, &mut chain.guards[3]);
     guard.adopt(&inheritance).unwrap();
     let refusal = objection(guard.result(ledger, Epoch(2), at(0, 1), b"y"));
@@ -157,6 +165,71 @@ fn records_cross_two_handovers() {
     assert_eq!(objection(guard.result(ledger, Epoch(2), at(0, 2), b"y")).rule, Rule::ResultAfterLock);
     assert_eq!(objection(guard.commit(Epoch(0), &commit(9, 0, "late"))).rule, Rule::EpochClosed);
     chain.committees[2].verify(guard.result(ledger, Epoch(2), at(0, 1), b"x").unwrap());
+}
+
+#[test]
+fn a_result_is_exported_by_whoever_signs_it_even_if_it_was_adopted_before() {
+    let mut chain = Chain::new();
+    chain.decide(0, commit(1, 0, "a"));
+    chain.guards[0].result(&chain.ledger, Epoch(0), at(0, 1), b"x").unwrap();
+    let exports = chain.hand_over(0);
+    let inheritance = chain.inheritance(1, &exports);
+    chain.guards[..3].iter_mut().for_each(|guard| guard.adopt(&inheritance).unwrap());
+    // A newcomer may be given a quorum of epoch 0 without the first validator, and must still hear of this result.
+    chain.guards[1].result(&chain.ledger, Epoch(1), at(0, 1), b"x").unwrap();
+    assert_eq!(chain.hand_over(1).iter().map(Export::records).collect::<Vec<_>>(), [0, 1, 0]);
+}
+
+#[test]
+fn histories_stand_for_earlier_epochs_once_one_of_them_must_be_honest() {
+    let mut chain = Chain::new();
+    chain.decide(0, commit(1, 0, "a"));
+    chain.guards[0].result(&chain.ledger, Epoch(0), at(0, 1), b"x").unwrap();
+    let exports = chain.hand_over(0);
+    let inheritance = chain.inheritance(1, &exports);
+    chain.guards[..3].iter_mut().for_each(|guard| guard.adopt(&inheritance).unwrap());
+    let exports = chain.hand_over(1);
+
+    let mut inheritance = chain.inheritance(2, &exports);
+    for (exporter, is_enough) in [(1, false), (1, false), (2, true)] {
+        let mut json = Vec::new();
+        chain.guards[exporter].write_export(Epoch(1), Scope::History, &mut json).unwrap();
+        inheritance.read(&engine(), &json[..]).unwrap();
+        assert_eq!(chain.guards[3].adopt(&inheritance).is_ok(), is_enough);
+    }
+    assert_eq!(objection(chain.guards[3].result(&chain.ledger, Epoch(2), at(0, 1), b"y")).rule, Rule::OneDigest);
+}
+
+#[test]
+fn an_export_that_is_cut_short_does_not_count() {
+    let mut chain = Chain::new();
+    chain.guards[0]
+        .lock(&chain.committees[0].verify(chain.committees[0].sign(&Statement::Commit(commit(1, 0, "a")), QUORUM, &[])))
+        .unwrap();
+    chain.hand_over(0);
+    let mut json = Vec::new();
+    chain.guards[0].write_export(Epoch(0), Scope::Epoch, &mut json).unwrap();
+    let mut inheritance = chain.inheritance(1, &[]);
+    for length in 0..json.trim_ascii_end().len() {
+        assert!(matches!(inheritance.read(&engine(), &json[..length]), Err(ExportError::Malformed { .. })));
+    }
+    assert_eq!((inheritance.weight(), inheritance.len()), (0, 0));
+    inheritance.read(&engine(), &json[..]).unwrap();
+    assert_eq!((inheritance.weight(), inheritance.len()), (1, 1));
+}
+
+#[test]
+fn an_older_copy_of_the_records_signs_nothing() {
+    let Chain { committees, mut guards, folder, .. } = Chain::new();
+    let path = folder.path().join("0");
+    let older = fs::read(&path).unwrap();
+    guards[0].commit(Epoch(0), &commit(1, 0, "a")).unwrap();
+    drop(guards);
+    fs::write(&path, older).unwrap();
+    let Committee { keys, set } = &committees[0];
+    assert!(matches!(Guard::open(&path, keys[0].clone()), Err(GuardError::Damaged { .. })));
+    fs::remove_file(&path).unwrap();
+    assert!(matches!(Guard::create(&path, keys[0].clone(), set), Err(GuardError::Lost { .. })));
 }
 
 #[test]
@@ -169,8 +242,8 @@ fn an_altered_or_unbacked_export_does_not_count() {
     let flaw = |pointer: &str, value: Value| {
         let (mut altered, mut inheritance) = (export.clone(), chain.inheritance(1, &[]));
         *altered.pointer_mut(pointer).unwrap() = value;
-        let flaw = Export::from_json(altered.to_string().as_bytes()).and_then(|it| inheritance.add(&engine(), &it));
-        assert_eq!((inheritance.weight(), inheritance.records().count()), (0, 0));
+        let flaw = inheritance.read(&engine(), altered.to_string().as_bytes());
+        assert_eq!((inheritance.weight(), inheritance.len()), (0, 0));
         flaw.unwrap_err()
     };
     let weak = chain.committees[0].sign(&Statement::Commit(commit(1, 0, "a")), &[0], &[1, 2]);
@@ -178,6 +251,9 @@ fn an_altered_or_unbacked_export_does_not_count() {
     assert_eq!(flaw("/records", json!([])), Signature { validator: 0 });
     assert_eq!(flaw("/records/0/result", json!(null)), Signature { validator: 0 });
     assert_eq!(flaw("/records/0/result/digest", json!(Digest([1; 32]))), Signature { validator: 0 });
+    assert_eq!(flaw("/scope", json!("history")), Signature { validator: 0 });
+    assert!(matches!(flaw("/records_version", json!(1)), Malformed { .. }));
+    assert!(matches!(flaw("/next_set", json!("0".repeat(2 << 20))), Io { cause } if cause.contains("too long")));
     assert_eq!(flaw("/validator", json!(1)), Signature { validator: 1 });
     assert_eq!(flaw("/validator", json!(u64::MAX)), Signature { validator: u64::MAX });
     assert_eq!(flaw("/records/0/commit", json!(weak)), Unbacked { record: 0 });
@@ -185,8 +261,8 @@ fn an_altered_or_unbacked_export_does_not_count() {
     assert_eq!(flaw("/records/0/result/lock/observers", json!([1, 2, 3])), Unbacked { record: 0 });
     assert_eq!(flaw("/records/0/commit/epoch", json!(1)), UnknownEpoch { record: 0, epoch: Epoch(1) });
     assert!(matches!(flaw("/next_set", json!(Digest([1; 32]))), OtherHandover { .. }));
-    assert_eq!(flaw("/records_version", json!(2)), FutureVersion { found: 2 });
-    assert_eq!(flaw("", json!({"records_version": 2, "other": "fields"})), FutureVersion { found: 2 });
+    assert_eq!(flaw("/records_version", json!(3)), FutureVersion { found: 3 });
+    assert_eq!(flaw("", json!({"records_version": 3, "other": "fields"})), FutureVersion { found: 3 });
 }
 
 #[test]
@@ -219,8 +295,8 @@ fn a_missing_locked_foreign_or_future_file_signs_nothing() {
     assert!(matches!(open("0", 1), GuardError::OtherKey { .. }));
     assert!(matches!(open("none", 0), GuardError::Missing { .. }) && !folder.path().join("none").exists());
     assert!(matches!(Guard::create(&folder.path().join("0"), keys[0].clone(), &set), Err(GuardError::Exists { .. })));
-    Disk::create_as(2, &folder.path().join("future"), Default::default()).unwrap();
-    assert!(matches!(open("future", 0), GuardError::FutureVersion { found: 2, .. }));
+    Disk::create_as(3, &folder.path().join("future"), Default::default()).unwrap();
+    assert!(matches!(open("future", 0), GuardError::FutureVersion { found: 3, .. }));
     for content in ["", "some text"] {
         fs::write(folder.path().join("text"), content).unwrap();
         assert!(matches!(open("text", 0), GuardError::Damaged { .. }), "{:?}", open("text", 0));

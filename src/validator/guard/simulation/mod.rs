@@ -22,11 +22,13 @@ use super::Rule;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Flaw {
     Without(Rule),
-    /// Exports leave out the records of earlier epochs' commitments.
-    NoInheritedRecords,
+    /// A validator that is several epochs behind does without the exports of the earliest.
+    NewcomerSkipsAnEpoch,
+    /// An export that claims to hold the history has only its own epoch.
+    HistoryLeftOut,
 }
 
-const FATAL: [Flaw; 11] = [
+const FATAL: [Flaw; 12] = [
     Flaw::Without(Rule::OneCommit),
     Flaw::Without(Rule::HighestCommit),
     Flaw::Without(Rule::StrongCommit),
@@ -37,7 +39,8 @@ const FATAL: [Flaw; 11] = [
     Flaw::Without(Rule::EpochClosed),
     Flaw::Without(Rule::ExportAfterHandover),
     Flaw::Without(Rule::Adoption),
-    Flaw::NoInheritedRecords,
+    Flaw::NewcomerSkipsAnEpoch,
+    Flaw::HistoryLeftOut,
 ];
 
 const DEFENCE_IN_DEPTH: [Rule; 4] = [Rule::ViewFloor, Rule::CommitAfterResult, Rule::FinalCommitment, Rule::PlannedSet];

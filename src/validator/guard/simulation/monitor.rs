@@ -28,13 +28,17 @@ pub struct Reach {
 }
 
 /// Each milestone, with the share of runs below which the adversary has lost its edge.
-const THOROUGH: [(&str, f64); 10] = [
+const THOROUGH: [(&str, f64); 14] = [
     ("a final commitment", 0.9),
     ("a final result", 0.5),
     ("a re-assignment", 0.2),
     ("a superseded commit", 0.05),
     ("a handover", 0.5),
     ("a second handover", 0.2),
+    ("a third handover", 0.2),
+    ("a fourth handover", 0.1),
+    ("a newcomer adopting several epochs", 0.3),
+    ("a history standing for earlier epochs", 0.05),
     ("a result across a handover", 0.1),
     ("a relayed quorum", 0.5),
     ("a crash", 0.5),
@@ -113,7 +117,8 @@ impl Monitor {
                 }
             }
             (_, Statement::Handover { .. }) => {
-                self.reached(if standing.epoch.0 == 0 { "a handover" } else { "a second handover" });
+                let handovers = ["a handover", "a second handover", "a third handover", "a fourth handover"];
+                self.reached(handovers[standing.epoch.0 as usize]);
             }
             _ => {}
         }

@@ -7,13 +7,14 @@ use rand_chacha::ChaCha8Rng;
 
 use super::{Flaw, monitor::Monitor};
 use crate::{
-    bls::{SecretKey, Sets, Signature},
+    bls::{PublicKey, SecretKey, Sets, Signature},
     engine::{Engine, Outcome, Verified},
     ledger::Ledger,
     protocol::{Certificate, Digest, Epoch, Membership, Reason, SignatureBytes},
     validator::{
         Aggregator, Export, ExportError, Inheritance, Receipt,
         guard::{
+            inheritance::Checks,
             keeper::Keeper,
             records::{Head, Term},
             store::{Memory, Store, first_rows},
@@ -29,7 +30,7 @@ pub enum Signatures {
     Real,
 }
 
-pub const EPOCHS: usize = 3;
+pub const EPOCHS: usize = 5;
 const NODES: usize = 9;
 
 /// A set whose validator i is node `first` + i.
@@ -98,6 +99,23 @@ impl Signatures {
     }
 }
 
+/// Takes every signature on trust, and checks all else.
+struct Credulous;
+
+impl Checks for Credulous {
+    fn signed(&self, _: PublicKey, _: &[u8], _: &SignatureBytes) -> bool {
+        true
+    }
+
+    fn certificates(&self, sets: &Sets, certificates: &[&Certificate]) -> Vec<Outcome> {
+        let trust = |&certificate: &&Certificate| {
+            let set = sets.get(certificate.epoch).unwrap().membership();
+            Outcome::Authentic(Verified::vouched_for(set, certificate.clone()).unwrap())
+        };
+        certificates.iter().map(trust).collect()
+    }
+}
+
 impl World {
     pub fn new(seed: u64, signatures: Signatures, flaw: Option<Flaw>) -> Self {
         let mut rng = ChaCha8Rng::seed_from_u64(seed);
@@ -109,6 +127,7 @@ impl World {
             let mut keeper = Keeper::new(Memory::default());
             keeper.store.write(first_rows(&head, &term)).unwrap();
             keeper.law.waived = if let Some(Flaw::Without(rule)) = flaw { Some(rule) } else { None };
+            keeper.law.skips_an_epoch = flaw == Some(Flaw::NewcomerSkipsAnEpoch);
             Node { keeper, ledger: new_ledger(first) }
         };
         let (nodes, engine) = ((0..NODES).map(node).collect(), engine());
@@ -135,17 +154,6 @@ impl World {
         self.faulty.entry(roster.digest()).or_insert_with(choose)[signer]
     }
 
-    fn verify(&self, sets: &Sets, certificates: &[&Certificate]) -> Vec<Outcome> {
-        if self.signatures == Signatures::Real {
-            return self.engine.verify(sets, certificates);
-        }
-        let trust = |&certificate: &&Certificate| {
-            let set = sets.get(certificate.epoch).unwrap().membership();
-            Outcome::Authentic(Verified::vouched_for(set, certificate.clone()).unwrap())
-        };
-        certificates.iter().map(trust).collect()
-    }
-
     /// Gives votes for one statement to one side's aggregator, and gives its best certificate if a quorum has signed.
     pub fn aggregate(&mut self, roster: &Roster, side: usize, mut votes: Vec<Certificate>) -> Option<Verified> {
         let (sets, id) = (roster.committee.sets(), votes.first()?.statement.id(&roster.digest()));
@@ -159,7 +167,7 @@ impl World {
             assert!(matches!(receipts.remove(0), Receipt::Refused(forged) if forged.reason == Reason::BadSignature));
             receipts
         } else {
-            let votes = self.verify(&sets, &Vec::from_iter(&votes));
+            let votes = Credulous.certificates(&sets, &Vec::from_iter(&votes));
             votes.iter().map(|vote| self.aggregators[side].add_decoded(vote.authentic().unwrap(), FAKE.0)).collect()
         };
         for receipt in receipts {
@@ -188,7 +196,7 @@ impl World {
     pub fn inherit(&self, inheritance: &mut Inheritance, export: &Export) -> Result<(), ExportError> {
         match self.signatures {
             Signatures::Real => inheritance.add(&self.engine, export),
-            Signatures::Faked => inheritance.add_with(export, |_, _, _| true, |sets, proofs| self.verify(sets, proofs)),
+            Signatures::Faked => inheritance.add_with(&Credulous, export),
         }
     }
 

@@ -1,5 +1,7 @@
 //! Chooses what is proposed, who hears of it, and which certificates are shown or withheld.
 
+mod succession;
+
 use std::collections::BTreeMap;
 
 use rand::{
@@ -8,24 +10,22 @@ use rand::{
 };
 
 use super::{
-    Flaw,
     monitor::{Reach, Violation},
-    world::{EPOCHS, Node, ROSTERS, Roster, World, new_ledger, roster_of, watch},
+    world::{Node, ROSTERS, Roster, World, new_ledger, roster_of, watch},
 };
 use crate::{
     engine::Verified,
     protocol::{Attestation, Commit, Digest, Index, Lock, Position, Role, Statement, View, Witness},
     validator::{
-        Export, GuardError, Inheritance,
+        Export, GuardError,
         guard::{
             error::Result,
-            export::{Backed, Observation},
             keeper::{Ballot, Decision},
         },
     },
 };
 
-const STEPS: usize = 48;
+const STEPS: usize = 72;
 
 pub struct Adversary {
     world: World,
@@ -239,7 +239,7 @@ impl Adversary {
         }
         let (statement, shown) = (Statement::Handover { next_set: next }, [plan.commit.clone(), plan.lock.clone()]);
         let handover = self.campaign(roster, (statement, None), &shown, |node| {
-            node.keeper.handover(roster.epoch(), Some(&Self::decision_for(node, &plan)?), next)
+            node.keeper.handover(roster.epoch(), Some(&Self::decision_for(node, &plan)?), next, || Ok(()))
         });
         if let Some(handover) = handover.filter(Verified::is_strong) {
             if self.handovers.iter().all(|known| known.id() != handover.id()) {
@@ -247,73 +247,6 @@ impl Adversary {
                 self.chain.push(roster_of(&next));
             }
             self.gather_exports(roster, next);
-        }
-    }
-
-    /// Asks for exports while the epoch is still open.
-    fn gather_exports_early(&mut self) {
-        let roster = self.roster();
-        if let Some(plan) = self.plan(roster) {
-            self.gather_exports(roster, commit_in(&plan.commit).plan);
-        }
-    }
-
-    fn gather_exports(&mut self, roster: &'static Roster, next: Digest) {
-        for signer in 0..roster.membership().len() {
-            if self.exports.contains_key(&(roster.digest(), next, signer)) {
-                continue;
-            }
-            let records = if self.world.is_faulty(roster, signer) {
-                self.invent_records(roster)
-            } else {
-                let keeper = &self.world.nodes[roster.first + signer].keeper;
-                let handed_to = keeper.term(roster.epoch()).ok().and_then(|term| term.next_set);
-                match keeper.export(roster.epoch()) {
-                    Ok(records) if handed_to.is_none_or(|set| set == next) => records,
-                    _ => continue,
-                }
-            };
-            let kept = |(_, record): &(Digest, Backed)| {
-                self.world.flaw != Some(Flaw::NoInheritedRecords) || record.commit.epoch == roster.epoch()
-            };
-            let (from, records) = ((roster.epoch(), &roster.digest()), records.into_iter().filter(kept).collect());
-            let sign = |message: &[u8]| self.world.signatures().sign(roster, signer, message);
-            self.exports.insert((roster.digest(), next, signer), Export::new(from, next, signer as u64, records, sign));
-        }
-    }
-
-    /// A faulty validator's export: usually silent on all it signed, and sometimes with a result that nobody ran.
-    fn invent_records(&mut self, roster: &Roster) -> Vec<(Digest, Backed)> {
-        let lies = self.chance(0.2);
-        let decision =
-            self.decisions.choose(&mut self.world.rng).filter(|it| lies && it.commit.epoch() <= roster.epoch());
-        let record = |Decision { commit, lock, .. }: &Decision| {
-            let result = Some(Observation { digest: Digest([0xba; 32]), lock: lock.certificate() });
-            (*commit.id(), Backed { commit: commit.certificate(), result })
-        };
-        decision.map(record).into_iter().collect()
-    }
-
-    /// Offers a node that has not entered a set's epoch the fewest exports that it will take, the faulty ones first.
-    fn enter(&mut self, node: usize, roster: &'static Roster) {
-        if self.world.nodes[node].keeper.head().unwrap().epoch >= roster.epoch() {
-            return;
-        }
-        for set in &self.chain[1..self.chain.len().min(EPOCHS)] {
-            self.world.nodes[node].ledger.add_set(set.committee.set.clone()).unwrap();
-        }
-        self.world.deliver(node, &self.handovers);
-        let Ok(mut inheritance) = Inheritance::new(&self.world.nodes[node].ledger, roster.epoch()) else { return };
-        let offered = self.exports.iter().filter(|((_, next, _), _)| *next == roster.digest());
-        let mut offered: Vec<_> = offered.map(|(&(from, _, signer), export)| (from, signer, export)).collect();
-        offered.shuffle(&mut self.world.rng);
-        offered.sort_by_cached_key(|(from, signer, _)| !self.world.is_faulty(roster_of(from), *signer));
-        for (.., export) in offered {
-            let taken = self.world.inherit(&mut inheritance, export);
-            assert!(taken.is_ok() || self.world.flaw.is_some(), "{taken:?}");
-            if self.world.nodes[node].keeper.adopt(&inheritance, (node - roster.first) as u64).is_ok() {
-                return;
-            }
         }
     }
 }
