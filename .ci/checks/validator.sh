@@ -5,7 +5,11 @@ set -euo pipefail
 
 QUORATE_SEEDS=0..5000 cargo test --locked --lib validator:: -- --ignored --nocapture
 
-command -v strace >/dev/null || { apt-get update --quiet && apt-get install --yes --quiet strace; }
+if ! command -v strace >/dev/null; then
+    root=()
+    [ "$(id -u)" -eq 0 ] || root=(sudo)
+    "${root[@]}" sh -c 'apt-get -qq update && apt-get -qq install --no-install-recommends strace' >/dev/null
+fi
 cargo test --locked --test signer -- --ignored
 python3 -B examples/signers.py 1000
 
