@@ -3,11 +3,11 @@
 set -euo pipefail
 
 export PATH="$PATH:/usr/sbin"
-if ! hash nats-server openssl systemd-analyze 2>/dev/null; then
+if ! hash nats-server openssl strace systemd-analyze 2>/dev/null; then
     root=()
     [ "$(id -u)" -eq 0 ] || root=(sudo)
     "${root[@]}" apt-get update -qq
-    "${root[@]}" apt-get install -qq --yes --no-install-recommends nats-server openssl systemd
+    "${root[@]}" apt-get install -qq --yes --no-install-recommends nats-server openssl strace systemd
 fi
 
 tools="$QUORATE_TARGET/openapi-tools"

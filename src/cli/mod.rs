@@ -17,6 +17,7 @@ mod keys;
 #[cfg(unix)]
 mod mapping;
 mod output;
+mod passwords;
 mod prune;
 mod report;
 mod secret;
@@ -25,6 +26,7 @@ mod service;
 mod sign;
 mod submit;
 mod terminal;
+mod trim;
 mod verify;
 mod worker;
 
@@ -68,6 +70,7 @@ enum Command {
     Serve(serve::Args),
     Worker(worker::Args),
     Submit(submit::Args),
+    Trim(trim::Args),
 
     Keys(keys::Args),
     Sign(sign::Args),
@@ -95,6 +98,7 @@ impl Command {
             Self::Serve(args) => serve::run(args),
             Self::Worker(args) => worker::run(args),
             Self::Submit(args) => submit::run(args),
+            Self::Trim(args) => trim::run(args),
 
             Self::Keys(args) => keys::run(args),
             Self::Sign(args) => sign::run(args),
@@ -118,9 +122,22 @@ pub enum Status {
     Conflict = 3,
 }
 
+/// Ends the process on a usage error, which may quote an argument.
+fn parse_arguments() -> Cli {
+    Cli::try_parse().unwrap_or_else(|error| {
+        let message = error.to_string();
+        let hidden = passwords::hide(message.clone());
+        if hidden == message {
+            error.exit();
+        }
+        hidden.lines().for_each(note);
+        std::process::exit(error.exit_code())
+    })
+}
+
 /// Runs the command that the process's arguments name.
 pub fn main() -> ExitCode {
-    let outcome = Cli::parse().command.run();
+    let outcome = parse_arguments().command.run();
     #[cfg(unix)]
     let outcome = mapping::check_lengths().and(outcome);
     let status = outcome.unwrap_or_else(|error| {
@@ -128,7 +145,7 @@ pub fn main() -> ExitCode {
         if error.downcast_ref().is_some_and(closed) {
             note("error: the output was closed before the run ended; send it to a file to see all of it");
         } else {
-            note(format!("error: {error:#}"));
+            note(passwords::hide(format!("error: {error:#}")));
         }
         Status::Failed
     });

@@ -8,10 +8,9 @@ use std::{
 };
 
 use anyhow::{Context, Result};
-use async_nats::ServerAddr;
 use quorate::service::{
     Listener, Token,
-    nats::{ClusterKey, Connection, Member},
+    nats::{Connection, Member},
 };
 use tracing::Level;
 use tracing_subscriber::{filter::Targets, fmt, prelude::*};
@@ -88,10 +87,11 @@ impl TokenArgs {
 #[derive(clap::Args)]
 #[command(next_help_heading = "NATS")]
 pub struct NatsArgs {
-    /// NATS servers, as nats://HOST:PORT or tls://HOST:PORT; the first may carry USER:PASSWORD@ or TOKEN@
+    /// NATS servers, as nats://HOST:PORT or tls://HOST:PORT with commas between; the first may carry USER:PASSWORD@ or TOKEN@
     #[arg(long, value_name = "URL", env = "QUORATE_NATS", hide_env_values = true)]
-    #[arg(required = true, value_delimiter = ',')]
-    pub nats: Vec<ServerAddr>,
+    // Taken as text, because the argument parser's errors would quote a password.
+    #[arg(required = true)]
+    pub nats: Vec<String>,
 
     /// What the names of the cluster's streams and subjects start with
     #[arg(long, value_name = "NAME", env = "QUORATE_NATS_PREFIX", default_value = "quorate")]
@@ -115,14 +115,14 @@ pub struct NatsArgs {
 }
 
 impl NatsArgs {
-    pub fn connection(self) -> Connection {
-        Connection {
-            servers: self.nats,
+    pub fn connection(self) -> Result<Connection> {
+        Ok(Connection {
+            servers: Connection::parse_servers(&self.nats.join(","))?,
             prefix: self.nats_prefix,
             credentials: self.nats_creds,
             authority: self.nats_ca,
             identity: self.nats_cert.zip(self.nats_cert_key),
-        }
+        })
     }
 }
 
@@ -133,15 +133,20 @@ pub struct MemberArgs {
     #[command(flatten)]
     pub nats: NatsArgs,
 
-    /// The secret that the cluster's workers and ledgers share, made if missing [default: ~/.config/quorate/cluster.key]
+    /// The secret that the cluster's workers and ledgers share; its first ledger makes it [default: ~/.config/quorate/cluster.key]
     #[arg(long, value_name = "FILE", env = "QUORATE_CLUSTER_KEY")]
     cluster_key: Option<PathBuf>,
 }
 
 impl MemberArgs {
     pub fn member(self) -> Result<Member> {
-        let path = self.cluster_key.or_else(|| Some(env::home_dir()?.join(".config/quorate/cluster.key")));
-        let key = ClusterKey::open(&path.context("there is no home directory; give --cluster-key")?)?;
-        Ok(Member { connection: self.nats.connection(), key })
+        let key_file = self.cluster_key.or_else(|| in_home("cluster.key"));
+        let key_file = key_file.context("there is no home directory; give --cluster-key")?;
+        Ok(Member { connection: self.nats.connection()?, key_file })
     }
+}
+
+/// A path in this user's directory of Quorate's settings.
+pub fn in_home(name: &str) -> Option<PathBuf> {
+    Some(env::home_dir()?.join(".config/quorate").join(name))
 }

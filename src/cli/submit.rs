@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use anyhow::Result;
-use quorate::service::nats::{Submitter, submit};
+use anyhow::{Context, Result};
+use quorate::service::nats::{KeyTrust, Submitter, submit};
 
 use super::{
     STATUSES, Status,
@@ -34,7 +34,7 @@ pub struct Args {
     #[arg(long, value_name = "SECONDS", default_value_t = 120, value_parser = clap::value_parser!(u32).range(1..))]
     timeout: u32,
 
-    /// Believe only verdicts sealed with this key, which the ledger logs at its start [default: the NATS server's word]
+    /// Believe only verdicts sealed with this key, which the ledger logs at its start [default: the cluster's key at first use, remembered in ~/.config/quorate/known-clusters]
     #[arg(long, value_name = "KEY", env = "QUORATE_PUBLIC_KEY")]
     public_key: Option<String>,
 
@@ -46,9 +46,15 @@ pub fn run(args: Args) -> Result<Status> {
     service::log(tracing::Level::WARN);
     let mut report = Report::new(args.json);
     let records = args.input.open(report.progress())?;
+    let trust = match args.public_key {
+        Some(key) => KeyTrust::Pinned(key),
+        None => KeyTrust::FirstUse(
+            service::in_home("known-clusters").context("there is no home directory; give --public-key")?,
+        ),
+    };
     let submitter = Submitter {
-        connection: args.nats.connection(),
-        public_key: args.public_key,
+        connection: args.nats.connection()?,
+        trust,
         timeout: Duration::from_secs(args.timeout.into()),
         follow: !args.detach,
     };

@@ -25,7 +25,7 @@ pub struct Args {
     #[command(flatten)]
     sets: SetArgs,
 
-    /// Retry a certificate whose set has not been announced for this long, before it is `unknown`
+    /// Have the ledger wait this long for a set that a final handover names, before its certificates are `unknown`
     #[arg(long, value_name = "SECONDS", env = "QUORATE_SET_WAIT", default_value_t = 30)]
     set_wait: u32,
 

@@ -35,6 +35,11 @@ pub enum ServiceError {
     Crashed,
     #[error("NATS: cannot {action}: {cause}")]
     Nats { action: &'static str, cause: String },
+    #[error(
+        "NATS address {number} is not nats://HOST:PORT or tls://HOST:PORT; only the first may carry USER:PASSWORD@ or \
+         TOKEN@, with any `/`, `?`, `#` or comma in them percent-encoded"
+    )]
+    Url { number: usize },
     #[error("the prefix must be 1 to 32 lower-case letters, digits and hyphens")]
     Prefix,
     #[error("there is no stream {stream}: start `quorate serve --nats` first, with the same --nats-prefix")]
@@ -43,6 +48,22 @@ pub enum ServiceError {
     OtherStream { stream: String },
     #[error("the cluster's key is {found}, not {expected}: every worker and ledger needs a copy of one key file")]
     OtherKey { expected: String, found: String },
+    #[error("the cluster's key is not at {}: copy it there from the ledger, or give --cluster-key", path.display())]
+    NoKey { path: PathBuf },
+    #[error("the cluster's public key is {found}, not the one that was given")]
+    OtherPublicKey { found: String },
+    #[error(
+        "the cluster's public key is now {found}, not the one remembered in {}: if its ledger logs the new key, delete \
+         that file; if not, this server is an impostor",
+        path.display()
+    )]
+    ChangedKey { found: String, path: PathBuf },
+    #[error("give --public-key, since the cluster's key cannot be remembered in {}", path.display())]
+    CannotRemember { path: PathBuf, source: io::Error },
+    #[error("{} is not the backup of a ledger that has applied anything from these streams", path.display())]
+    OtherBackup { path: PathBuf },
+    #[error("the cluster has no ledger named {name:?}; --dry-run lists them")]
+    NoSuchLedger { name: String },
     #[error("the cluster's ledger uses another set for epoch {epoch}")]
     OtherSet { epoch: Epoch },
     #[error("cannot check the announced set {set}: {cause}; if you trust it, give it compiled, with --validators")]

@@ -1,4 +1,6 @@
 //! Prometheus metrics. Every label comes from a closed list in the code, never from input.
+//!
+//! Each counter is there from the start, at zero, since `increase()` does not see the first event of a new series.
 
 use std::{fmt, time::Duration};
 
@@ -16,8 +18,16 @@ use prometheus_client::{
 
 use crate::{
     bls::{BackendChoice, Sets},
-    protocol::{Line, Reason, Verdict},
+    protocol::{Line, Reason, Ruling, Verdict},
 };
+
+/// Every status that a route answers with.
+const STATUSES: [u16; 13] = [200, 201, 400, 401, 403, 404, 405, 408, 409, 413, 415, 429, 503];
+
+/// The `route` of a request for no known path.
+pub(super) const OTHER_ROUTE: &str = "other";
+
+const RECEIPTS: [&str; 3] = ["counted", "repeat", "refused"];
 
 type Labelled<M, const N: usize> = Family<[(&'static str, &'static str); N], M, fn() -> M>;
 
@@ -56,11 +66,19 @@ pub(super) struct Metrics {
     pub open_statements: Gauge,
     epoch: Gauge,
     pub backlog: Gauge,
+    pub position: Gauge,
+    pub nats_unreachable: Gauge,
     pub bad_seals: Counter,
 }
 
 fn seconds() -> Histogram {
     Histogram::new(exponential_buckets(0.000_25, 2.0, 18))
+}
+
+/// Stored formats number the reasons from 0, so counting up finds them all.
+fn all_rulings() -> impl Iterator<Item = Ruling> {
+    let reasons = (0..=u8::MAX).map_while(|number| postcard::from_bytes::<Reason>(&[number]).ok());
+    reasons.map(Ruling::Because).chain([Ruling::Final, Ruling::Certified])
 }
 
 fn add<M: Metric + Clone>(registry: &mut Registry, name: &str, help: &str, metric: M) -> M {
@@ -75,8 +93,9 @@ impl Metrics {
         registry.register("build", "The version, and the back end of large batches", Info::new(build));
         // Of a default quorum, half is f and one and a half is everyone.
         let quorums = || Histogram::new([0.25, 0.5, 0.75, 0.999_999, 1.05, 1.1, 1.2, 1.3, 1.4, 1.5]);
-        let (r, sizes) = (&mut registry, Histogram::new(exponential_buckets(1.0, 2.0, 16)));
-        Self {
+        let sizes = Histogram::new(exponential_buckets(1.0, 2.0, 16));
+        let r = &mut registry;
+        let metrics = Self {
             verdicts: add(r, "verdicts", "Certificates by their first verdict", Family::default()),
             votes: add(r, "votes", "Votes by their receipt", Family::default()),
             closure: add(r, "closure_quorums", "Observers' weight of a certificate over the quorum", quorums()),
@@ -92,10 +111,28 @@ impl Metrics {
             equivocations: add(r, "equivocations", "Pairs of rival votes by one observer", Counter::default()),
             open_statements: add(r, "open_statements", "Statements that hold votes", Gauge::default()),
             epoch: add(r, "epoch", "The highest epoch whose set is held", Gauge::default()),
-            backlog: add(r, "nats_backlog", "Submissions that this process has yet to take", Gauge::default()),
+            backlog: add(r, "nats_backlog", "Submissions that are not yet verified, or applied", Gauge::default()),
+            position: add(r, "nats_position", "The submission up to which all are finished", Gauge::default()),
+            nats_unreachable: add(r, "nats_unreachable", "1 while JetStream does not answer", Gauge::default()),
             bad_seals: add(r, "nats_bad_seals", "Messages ignored for want of the cluster's seal", Counter::default()),
             registry,
+        };
+        for ruling in all_rulings() {
+            drop(metrics.verdicts.get_or_create(&Judged(ruling.verdict(), ruling.reason())));
         }
+        for receipt in RECEIPTS {
+            drop(metrics.votes.get_or_create(&[("receipt", receipt)]));
+        }
+        metrics.add_route(OTHER_ROUTE);
+        metrics
+    }
+
+    /// Starts a route's series at zero.
+    pub fn add_route(&self, route: &'static str) {
+        for status in STATUSES {
+            drop(self.requests.get_or_create(&Answered { route, status }));
+        }
+        drop(self.latency.get_or_create(&[("route", route)]));
     }
 
     /// Counts a certificate by its first line.

@@ -42,6 +42,20 @@ impl Process {
         if self.draining.is_cancelled() { Some("draining") } else { (!self.ready.load(Relaxed)).then_some("loading") }
     }
 
+    pub fn set_nats_reachable(&self, reachable: bool) {
+        let was_cut_off = self.metrics.nats_unreachable.set((!reachable).into()) == 1;
+        match (was_cut_off, reachable) {
+            (false, false) => tracing::warn!("NATS JetStream is unreachable"),
+            (true, true) => tracing::info!("NATS JetStream is reachable again"),
+            _ => {}
+        }
+    }
+
+    /// Why traffic should go elsewhere, if it should. A ledger that is cut off still answers, with what it last knew.
+    pub fn unfit(&self) -> Option<&'static str> {
+        self.unready().or_else(|| (self.metrics.nats_unreachable.get() == 1).then_some("cut off from NATS"))
+    }
+
     /// Makes the process drain and end with this error, unless it has one already.
     pub fn fail(&self, error: ServiceError) {
         lock(&self.failure).get_or_insert(error);

@@ -39,6 +39,10 @@ pub async fn serve(listener: Listener, server: Server, stop: impl Future<Output 
     let Server { validators, engine: options, keeping, queue, cluster } = server;
     let engine = Engine::new(options)?;
     let (process, loaded) = (Process::new(&engine), Arc::new(OnceLock::new()));
+    let directory = match &keeping {
+        Keeping::Directory(directory) => Some(directory.clone()),
+        Keeping::Stateless => None,
+    };
     let work = async {
         let state = blocking({
             let (process, engine) = (process.clone(), engine.clone());
@@ -49,7 +53,7 @@ pub async fn serve(listener: Listener, server: Server, stop: impl Future<Output 
         let pipeline = cluster.is_none().then(start).transpose()?;
         loaded.get_or_init(|| Loaded::new(engine.clone(), state.clone(), pipeline));
         match cluster {
-            Some(role) => nats::keep_ledger(role, engine.clone(), state).await,
+            Some(role) => nats::keep_ledger(role, engine.clone(), state, directory).await,
             None => {
                 process.set_ready();
                 Ok(())

@@ -12,7 +12,7 @@ use crate::{
     bls::Sets,
     engine::{Outcome, Verified},
     ledger::{Applied, Ledger, LedgerError, Report, Run},
-    protocol::{Epoch, Kind, Verdict},
+    protocol::{Epoch, Kind, Line, Reason, Verdict},
     validator::Aggregator,
 };
 
@@ -46,6 +46,7 @@ impl ServerState {
             Keeping::Directory(directory) => Some(Ledger::open(directory, &sets)?),
             Keeping::Stateless => None,
         };
+        ledger.iter().for_each(log_missing_sets);
         let cursor = watch::Sender::new(ledger.as_ref().map_or(0, Ledger::cursor));
         let current = ledger.as_ref().map_or(sets, |ledger| ledger.sets().clone());
         let (ledger, sets) = (ledger.map(Mutex::new), watch::Sender::default());
@@ -83,6 +84,7 @@ impl ServerState {
         let changed = || answers.iter().flat_map(|applied| &applied.changes).map(|change| &change.standing);
         if changed().any(|standing| standing.statement.kind() == Kind::Handover) {
             self.share_sets(ledger.sets());
+            log_missing_sets(&ledger);
         }
         for standing in changed().filter(|standing| standing.ruling.verdict() == Verdict::Conflict) {
             self.process.metrics.conflicts.inc();
@@ -104,9 +106,26 @@ impl ServerState {
             run.push(outcome, outcome.authentic().and_then(|_| answers.next()).as_ref(), |next| {
                 if next.replaces.is_none() {
                     self.process.metrics.certificate(&next.line);
+                    log_unknown_epoch(&next.line);
                 }
                 report(next);
             });
         }
+    }
+}
+
+/// Tells the operator of each set that a final handover names and the ledger lacks.
+fn log_missing_sets(ledger: &Ledger) {
+    for epoch in ledger.sets().iter().filter_map(|set| set.membership().epoch().next()) {
+        let held = ledger.sets().get(epoch).map(|set| *set.membership().digest());
+        if let Some(set) = ledger.named_set(epoch).filter(|named| Some(*named) != held) {
+            throttled!(%epoch, %set, "a final handover names a set that is missing; post it to /v1/sets");
+        }
+    }
+}
+
+pub(super) fn log_unknown_epoch(line: &Line) {
+    if let (Some(Reason::UnknownEpoch), Some(epoch)) = (line.reason, line.epoch) {
+        throttled!(%epoch, "no set is held for a certificate's epoch");
     }
 }

@@ -1,13 +1,6 @@
 //! Workers, the ledger and `submit` on a real NATS server.
 
-use std::{
-    fs,
-    io::{BufRead, BufReader, Read, Write},
-    net::TcpStream,
-    os::unix::fs::PermissionsExt,
-    process::Command,
-    thread,
-};
+use std::{fs, os::unix::fs::PermissionsExt, process::Command, thread};
 
 use quorate::protocol::Hasher;
 use serde_json::json;
@@ -15,45 +8,15 @@ use serde_json::json;
 use crate::{
     common::Scratch,
     harness::{Daemon, Nats, eventually},
+    plain::Plain,
     signers::{ALL, Group, lines, with},
 };
 
-/// A client of the bare NATS protocol, as one written in another language would be.
-struct Plain(BufReader<TcpStream>, String);
-
-impl Plain {
-    fn connect(nats: &Nats) -> Self {
-        let stream = TcpStream::connect(&nats.0.address).unwrap();
-        let inbox = format!("answers.{}", stream.local_addr().unwrap().port());
-        let mut plain = Self(BufReader::new(stream), inbox);
-        plain.say(format!("CONNECT {{\"verbose\":false}}\r\nSUB {} 1\r\n", plain.1).as_bytes());
-        plain
-    }
-
-    fn say(&mut self, bytes: &[u8]) {
-        self.0.get_mut().write_all(bytes).unwrap();
-    }
-
-    /// Publishes, and gives the answer's own reply subject and its payload.
-    fn request(&mut self, subject: &str, payload: &[u8]) -> (String, Vec<u8>) {
-        self.say(&[format!("PUB {subject} {} {}\r\n", self.1, payload.len()).as_bytes(), payload, b"\r\n"].concat());
-        self.receive()
-    }
-
-    fn receive(&mut self) -> (String, Vec<u8>) {
-        let head = self.0.by_ref().lines().map(Result::unwrap).find(|line| line.starts_with("MSG")).unwrap();
-        let mut words = head.rsplit(' ');
-        let mut payload = vec![0; words.next().unwrap().parse().unwrap()];
-        self.0.read_exact(&mut payload).unwrap();
-        (words.next().unwrap().into(), payload)
-    }
-}
-
-fn ledger(scratch: &Scratch, nats: &Nats, state: &str) -> Daemon {
+pub fn ledger(scratch: &Scratch, nats: &Nats, state: &str) -> Daemon {
     Daemon::ready(scratch, &format!("serve --validators set-0.json --state {state} {}", nats.member()))
 }
 
-fn await_status(ledger: &Daemon, task: &str, status: &str) {
+pub fn await_status(ledger: &Daemon, task: &str, status: &str) {
     eventually(status, || (ledger.get(&format!("/v1/tasks/{task}")).json()["status"] == status).then_some(()));
 }
 
@@ -84,7 +47,6 @@ fn a_client_cannot_forge_a_verdict() {
         client.request("quorate.verdicts", verdict);
     }
     eventually("the forgery is seen", || (ledger.metric("nats_bad_seals_total") == 1.0).then_some(()));
-    scratch.run(&format!("worker {} --cluster-key other.key", nats.client())).fails_with("the cluster's key");
 
     // The client also takes its submission off the queue, so that no worker ever sees it.
     let (receipt, _) = client.request("$JS.API.CONSUMER.MSG.NEXT.quorate-submitted.workers", b"1");
@@ -125,7 +87,7 @@ fn a_new_epoch_reaches_a_running_worker_and_a_standby() {
 
 #[test]
 #[ignore = "needs nats-server"]
-fn junk_and_a_set_that_never_comes_hold_nothing_up() {
+fn junk_and_an_unknown_epoch_hold_nothing_up() {
     let scratch = Scratch::new();
     let (group, nats) = (Group::first(&scratch), Nats::start(&scratch, ""));
     let submit = format!("submit --json {} -", nats.client());
@@ -134,12 +96,12 @@ fn junk_and_a_set_that_never_comes_hold_nothing_up() {
     early.await_log("waiting for the ledger");
     early.get("/readyz").is(503);
     let (ledger, mut client) = (ledger(&scratch, &nats, "state"), Plain::connect(&nats));
-    assert_eq!(early.status(), 2, "a worker with another key leaves, even if it came first");
+    assert_eq!(early.status(), 2, "a worker without the key leaves, even if it came first");
     scratch.pipe(&format!("{submit} --timeout 1"), "{}").fails_with("check that a worker");
     for junk in [&b""[..], b"\xff\xfe\0", b"[{\"kind\"", "1\n".repeat(400_000).as_bytes()] {
         client.request("quorate.submitted", junk);
     }
-    let _worker = Daemon::ready(&scratch, &format!("worker --set-wait 2 {}", nats.member()));
+    let _worker = Daemon::ready(&scratch, &format!("worker {}", nats.member()));
     let early = Group::new(9, [1; 4]).commit("U", 1, &ALL);
     let run = scratch.pipe(&submit, lines([&early].into_iter().chain(&group.task("T", 1, &ALL))));
     assert_eq!(run.exits(1).verdicts(), ["unknown unknown-epoch", "final", "final", "final"]);
@@ -165,10 +127,13 @@ fn a_ledger_refuses_streams_that_are_not_its_own_or_not_whole() {
     assert_eq!(first.status(), 0);
     scratch.run(&format!("{serve} --state state --nats-prefix other")).fails_with("other streams");
     scratch.write("other.json", Group::new(0, [2; 4]).json().to_string());
-    scratch.run(&format!("{serve} --validators other.json")).fails_with("same first set");
+    scratch.run(&format!("{serve} --state second --validators other.json")).fails_with("same first set");
     scratch.run(&format!("worker --validators other.json {}", nats.member())).fails_with("another set");
-    Plain::connect(&nats).request("$JS.API.STREAM.PURGE.quorate-submitted", b"{\"seq\": 2}");
-    scratch.run(&format!("{serve} --validators set-0.json")).fails_with("no longer holds message 1");
+    let mut operator = Plain::connect(&nats);
+    operator.request("$JS.API.STREAM.PURGE.quorate-sets", b"");
+    assert_eq!(operator.state("sets")["first_seq"], 1);
+    operator.request("$JS.API.STREAM.PURGE.quorate-submitted", b"{\"seq\": 2}");
+    scratch.run(&format!("{serve} --state third --validators set-0.json")).fails_with("no longer holds message 1");
     let _restarted = ledger(&scratch, &nats, "state");
     scratch.pipe(&format!("submit {} -", nats.client()), lines(&group.task("3", 3, &ALL))).exits(0);
 }
@@ -183,36 +148,6 @@ fn a_worker_takes_a_set_without_proofs_only_from_its_own_files() {
     scratch.run(&format!("worker {}", nats.member())).fails_with("give it compiled, with --validators");
     let _worker = Daemon::ready(&scratch, &format!("worker --validators set-0.bin {}", nats.member()));
     scratch.run(&format!("submit {} certificates.bin", nats.client())).exits(0);
-}
-
-#[test]
-#[ignore = "needs nats-server and openssl"]
-fn the_shipped_configuration_works_with_passwords_and_tls() {
-    let scratch = Scratch::new();
-    let task = lines(&Group::first(&scratch).task("T", 1, &ALL));
-    let request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 1";
-    let leaf = "-CA ca.pem -CAkey ca.key -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE";
-    for (name, flags) in [("ca", ""), ("nats", leaf)] {
-        let arguments = format!("{request} -subj /CN={name} -keyout {name}.key -out {name}.pem {flags}");
-        let made = Command::new("openssl").args(arguments.split_whitespace()).current_dir(scratch.path("")).output();
-        assert!(made.unwrap().status.success());
-    }
-    let shipped = include_str!("../../packaging/nats.conf").replace("/etc/nats/", "").replace("/var/lib/", "");
-    let shipped = shipped.replace("$QUORATE_CLUSTER_PASSWORD", "\"one@1\"").replace("$QUORATE_CLIENT_PASSWORD", "two");
-    scratch.write("nats.conf", shipped.replace("store_dir", "# store_dir"));
-    let nats =
-        Nats::start(&scratch, "-c nats.conf --tlsverify --tlscacert ca.pem --tlscert nats.pem --tlskey nats.key");
-    let tls = "--nats-ca ca.pem --nats-cert nats.pem --nats-cert-key nats.key";
-    let login = |user: &str| format!("--nats tls://{user}@{} {tls}", nats.0.address);
-    let member = format!("{} --cluster-key cluster.key", login("cluster:one%401"));
-    let mut ledger = Daemon::ready(&scratch, &format!("serve --validators set-0.json --state state {member}"));
-    let _worker = Daemon::ready(&scratch, &format!("worker {member}"));
-    let key = ledger.await_log("\"key\":\"")[..56].to_owned();
-    scratch.pipe(&format!("submit --public-key {key} {} -", login("client:two")), &task).exits(0);
-    scratch.pipe(&format!("submit --public-key UOTHER {} -", login("client:two")), &task).fails_with(&key);
-    let refused = scratch.pipe(&format!("submit {} -", login("client:wrong")), &task).fails_with("cannot connect");
-    assert!(!refused.stderr.contains("wrong") && !ledger.log().contains("one"));
-    scratch.pipe(&format!("submit --nats tls://client:two@{} -", nats.0.address), &task).fails_with("cannot connect");
 }
 
 #[test]

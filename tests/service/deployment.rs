@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 use crate::{
     common::Scratch,
     harness::{Daemon, Nats, eventually},
+    shipped::CLIENT_SUBJECTS,
     signers::{ALL, Group, lines},
 };
 
@@ -44,10 +45,8 @@ fn credentials_files_admit_the_users_of_an_operators_account() {
     let (root, system) = (jwt(&operator, &operator, json!({"type": "operator"})), system.public_key());
     let resolver = format!("resolver: MEMORY\nresolver_preload {{\n{}}}", preloaded.concat());
     scratch.write("nats.conf", format!("operator: {root:?}\nsystem_account: {system}\n{resolver}"));
-    let shipped = include_str!("../../packaging/nats.conf").split_once("publish: [").unwrap().1;
-    let permitted: Vec<_> = shipped.split_once(']').unwrap().0.split('"').skip(1).step_by(2).collect();
     scratch.write("member.creds", credentials(&account, &[">"], &[">"]));
-    let client = credentials(&account, &permitted, &["_INBOX.>"]);
+    let client = credentials(&account, &CLIENT_SUBJECTS, &["_INBOX.>"]);
     scratch.write("client.creds", &client);
     scratch.write("windows.creds", format!("\u{feff}{}", client.trim_end().replace('\n', "\r\n")));
     scratch.write("stranger.creds", credentials(&stranger, &[">"], &[">"]));

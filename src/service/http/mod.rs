@@ -28,7 +28,7 @@ use axum::{
 pub use listener::Listener;
 
 use self::{listener::Spare, problem::Problem};
-use super::process::Process;
+use super::{metrics::OTHER_ROUTE, process::Process};
 
 /// Probes need no token, and are answered however busy the server is.
 const PROBES: [&str; 2] = ["/healthz", "/readyz"];
@@ -82,6 +82,7 @@ pub(super) async fn serve(listener: Listener, process: Arc<Process>, loaded: Opt
     routes.extend(loaded.iter().flat_map(|_| api::routes()));
     let mut router = Router::new();
     for route in &routes {
+        process.metrics.add_route(route.path);
         router = router.route(route.path, route.handlers.clone());
     }
     let token = listener.token.clone();
@@ -95,7 +96,10 @@ pub(super) async fn serve(listener: Listener, process: Arc<Process>, loaded: Opt
 }
 
 fn operations() -> Vec<Route> {
-    let ready = async |State(site): State<Arc<Site>>| site.ready().map(|()| "ready\n");
+    let ready = async |State(site): State<Arc<Site>>| match site.process.unfit() {
+        None => Ok("ready\n"),
+        Some(state) => Err(Problem::Unavailable { state }),
+    };
     vec![
         Route::new("/healthz", get("alive\n")),
         Route::new("/readyz", get(ready)),
@@ -123,7 +127,7 @@ async fn guard(State(site): State<Arc<Site>>, request: Request, next: Next) -> R
     response.headers_mut().insert(header::X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
     response.headers_mut().insert(header::CACHE_CONTROL, HeaderValue::from_static("no-store"));
     site.process.metrics.request(
-        route.map_or("other", |route| route.path),
+        route.map_or(OTHER_ROUTE, |route| route.path),
         response.status().as_u16(),
         start.elapsed(),
     );

@@ -1,6 +1,6 @@
 //! A cluster's streams: how they are made, found and written to.
 
-use std::time::Duration;
+use std::{path::PathBuf, time::Duration};
 
 use async_nats::jetstream::{
     self, Context, ErrorCode,
@@ -14,8 +14,10 @@ use nkeys::KeyPair;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    ClusterKey, Connection,
+    Connection, KeyTrust,
     connection::{attempt, persist},
+    key::ClusterKey,
+    messages::Label,
     seal::Seal,
 };
 use crate::{
@@ -38,13 +40,17 @@ const OVERHEAD_BYTES: usize = 256;
 /// An inbox apart from the clients' lets the server keep them from seeing, and so answering, members' deliveries.
 const MEMBER_INBOX: &str = "_QUORATE_INBOX";
 
+/// The consumer of submissions that the workers share.
+pub(super) const QUEUE: &str = "workers";
+
 /// A worker's or a ledger's place in a cluster.
 #[derive(Clone, Debug)]
 pub struct Member {
     /// How to reach it.
     pub connection: Connection,
-    /// The key that all its workers and ledgers share.
-    pub key: ClusterKey,
+    /// The file of the secret key that all its workers and ledgers share. The ledger that founds the cluster makes it
+    /// if it is missing.
+    pub key_file: PathBuf,
 }
 
 /// One of the four streams. Each has one subject.
@@ -72,7 +78,7 @@ impl Topic {
 
 /// The description of the stream of submissions, which tells this cluster from any other.
 #[derive(Serialize, Deserialize)]
-struct Charter {
+struct Identity {
     quorate: u32,
     key: String,
     id: Digest,
@@ -82,53 +88,92 @@ struct Charter {
 pub(super) struct Cluster {
     pub jetstream: Context,
     pub seal: Seal,
+    pub public_key: String,
     prefix: String,
 }
 
 impl Cluster {
     /// Joins as a ledger, and makes the streams that are missing, each on `replicas` servers.
-    pub async fn found(Member { connection, key }: &Member, replicas: usize) -> Result<Self> {
+    pub async fn found(Member { connection, key_file }: &Member, replicas: usize) -> Result<Self> {
         let jetstream = jetstream::new(connection.open(MEMBER_INBOX).await?);
+        let prefix = &connection.prefix;
+        let key = match find_identity(&jetstream, prefix).await {
+            Err(ServiceError::NoStreams { .. }) => ClusterKey::read_or_make(key_file)?,
+            found => found.and_then(|_| ClusterKey::read(key_file))?,
+        };
+
         let config = |topic: Topic| Config {
-            name: topic.stream(&connection.prefix),
-            subjects: vec![topic.subject(&connection.prefix)],
+            name: topic.stream(prefix),
+            subjects: vec![topic.subject(prefix)],
             num_replicas: replicas,
             // A stream that is given a size limit must refuse new messages rather than drop some that the ledger needs.
             discard: if topic == Topic::Reports { DiscardPolicy::Old } else { DiscardPolicy::New },
             max_age: if topic == Topic::Reports { REPORTS_AGE } else { Duration::ZERO },
+            // Every ledger and worker needs all the sets, and none can do without a message from the middle of a stream.
+            deny_purge: topic == Topic::Sets,
+            deny_delete: true,
             ..Config::default()
         };
         let make =
             async |config: Config| attempt("make the streams", || jetstream.get_or_create_stream(config.clone())).await;
-        let charter = Charter { quorate: FORMAT, key: key.public(), id: Digest(rand::random()) };
-        let description = Some(serde_json::to_string(&charter).expect("it is JSON"));
-        let (submitted, public) = (Config { description, ..config(Topic::Submitted) }, key.public());
         for topic in [Topic::Sets, Topic::Verdicts, Topic::Reports] {
             make(config(topic)).await?;
         }
-        let id = read_charter(&make(submitted).await?, Some(&public))?.id;
-        Ok(Self { jetstream, seal: Seal::new(key.0.clone(), id), prefix: connection.prefix.clone() })
+        // This stream comes last, so whoever finds it finds the others and the key.
+        let identity = Identity { quorate: FORMAT, key: key.0.public_key(), id: Digest(rand::random()) };
+        let description = Some(serde_json::to_string(&identity).expect("it is JSON"));
+        let submitted = make(Config { description, ..config(Topic::Submitted) }).await?;
+        Self::as_member(jetstream, prefix, read_identity(&submitted)?, key)
     }
 
-    /// Joins as a worker, once a ledger has made the streams.
-    pub async fn join(Member { connection, key }: &Member) -> Result<Self> {
-        let (jetstream, prefix) = (jetstream::new(connection.open(MEMBER_INBOX).await?), connection.prefix.clone());
-        loop {
-            match find_charter(&jetstream, &prefix, Some(&key.public())).await {
+    /// Joins as a worker, once a ledger has made the streams. Only then is the key read, which that ledger may make.
+    pub async fn join(Member { connection, key_file }: &Member) -> Result<Self> {
+        let jetstream = jetstream::new(connection.open(MEMBER_INBOX).await?);
+        let identity = loop {
+            match find_identity(&jetstream, &connection.prefix).await {
                 Err(error @ ServiceError::NoStreams { .. }) => throttled!(%error, "waiting for the ledger"),
-                found => return Ok(Self { jetstream, seal: Seal::new(key.0.clone(), found?.id), prefix }),
+                found => break found?,
             }
             tokio::time::sleep(Duration::from_millis(250)).await;
+        };
+        Self::as_member(jetstream, &connection.prefix, identity, ClusterKey::read(key_file)?)
+    }
+
+    fn as_member(jetstream: Context, prefix: &str, identity: Identity, ClusterKey(key): ClusterKey) -> Result<Self> {
+        if identity.key != key.public_key() {
+            return Err(ServiceError::OtherKey { expected: key.public_key(), found: identity.key });
         }
+        Ok(Self { jetstream, seal: Seal::new(key, identity.id), public_key: identity.key, prefix: prefix.into() })
     }
 
     /// Connects as a client, which can check seals and cannot make them.
-    pub async fn visit(connection: &Connection, public_key: Option<&str>) -> Result<Self> {
-        let (jetstream, prefix) = (jetstream::new(connection.open("_INBOX").await?), connection.prefix.clone());
-        let charter = find_charter(&jetstream, &prefix, public_key).await?;
+    pub async fn visit(connection: &Connection, trust: &KeyTrust) -> Result<Self> {
+        let cluster = Self::without_key(connection, "_INBOX").await?;
+        trust.check(connection, &cluster.public_key)?;
+        Ok(cluster)
+    }
+
+    /// Connects with a member's rights on the server, for work that neither makes nor believes a seal.
+    pub async fn administer(connection: &Connection) -> Result<Self> {
+        Self::without_key(connection, MEMBER_INBOX).await
+    }
+
+    async fn without_key(connection: &Connection, inbox: &str) -> Result<Self> {
+        let jetstream = jetstream::new(connection.open(inbox).await?);
+        let prefix = connection.prefix.clone();
+        let identity = find_identity(&jetstream, &prefix).await?;
         let foreign = |_| ServiceError::OtherStream { stream: Topic::Submitted.stream(&prefix) };
-        let key = KeyPair::from_public_key(&charter.key).map_err(foreign)?;
-        Ok(Self { jetstream, seal: Seal::new(key, charter.id), prefix })
+        let key = KeyPair::from_public_key(&identity.key).map_err(foreign)?;
+        Ok(Self { jetstream, public_key: key.public_key(), seal: Seal::new(key, identity.id), prefix })
+    }
+
+    pub fn unreadable(&self, topic: Topic) -> ServiceError {
+        ServiceError::Unreadable { stream: self.stream(topic) }
+    }
+
+    /// A stream to make requests of. Getting it asks nothing of the server.
+    pub async fn handle(&self, topic: Topic) -> Stream<()> {
+        persist("find a stream", || self.jetstream.get_stream_no_info(self.stream(topic))).await
     }
 
     pub fn stream(&self, topic: Topic) -> String {
@@ -148,7 +193,7 @@ impl Cluster {
 
     /// One message, unless it has been removed.
     pub async fn message(&self, topic: Topic, sequence: u64) -> Option<Bytes> {
-        let stream = persist("find a stream", || self.jetstream.get_stream_no_info(self.stream(topic))).await;
+        let stream = self.handle(topic).await;
         let fetch = || async {
             match stream.get_raw_message(sequence).await {
                 Err(error) if error.kind() == RawMessageErrorKind::NoMessageFound => Ok(None),
@@ -158,10 +203,18 @@ impl Cluster {
         persist("read a message", fetch).await
     }
 
+    /// Whether the server has lost a message that was read from it, as it may in a power cut. Another may have its place.
+    pub async fn has_lost(&self, topic: Topic, read: Label) -> bool {
+        if self.state(topic).await.last_sequence < read.sequence {
+            return true;
+        }
+        self.message(topic, read.sequence).await.is_some_and(|now| Label::new(read.sequence, &now) != read)
+    }
+
     /// The queue that the workers share.
     pub async fn queue(&self) -> PullConsumer {
         let config = || pull::Config {
-            durable_name: Some("workers".into()),
+            durable_name: Some(QUEUE.into()),
             ack_policy: AckPolicy::Explicit,
             ack_wait: ACK_WAIT,
             // The default of 1,000 would starve workers of batches when each message holds one certificate.
@@ -169,7 +222,7 @@ impl Cluster {
             ..pull::Config::default()
         };
         let stream = persist("find the queue", || self.jetstream.get_stream(self.stream(Topic::Submitted))).await;
-        persist("make the queue", || stream.get_or_create_consumer("workers", config())).await
+        persist("make the queue", || stream.get_or_create_consumer(QUEUE, config())).await
     }
 
     /// Returns the message's place in its stream once the server has stored it. Repeating it is harmless: the server
@@ -190,7 +243,7 @@ impl Cluster {
     }
 }
 
-async fn find_charter(jetstream: &Context, prefix: &str, key: Option<&str>) -> Result<Charter> {
+async fn find_identity(jetstream: &Context, prefix: &str) -> Result<Identity> {
     let stream = Topic::Submitted.stream(prefix);
     let find = || async {
         jetstream.get_stream(&stream).await.map(Some).or_else(|error| match error.kind() {
@@ -199,17 +252,11 @@ async fn find_charter(jetstream: &Context, prefix: &str, key: Option<&str>) -> R
         })
     };
     let submitted = attempt("find the streams", find).await?;
-    read_charter(&submitted.ok_or(ServiceError::NoStreams { stream })?, key)
+    read_identity(&submitted.ok_or(ServiceError::NoStreams { stream })?)
 }
 
-fn read_charter(submitted: &Stream, key: Option<&str>) -> Result<Charter> {
+fn read_identity(submitted: &Stream) -> Result<Identity> {
     let Config { name, description, .. } = &submitted.cached_info().config;
-    let charter = description.as_deref().and_then(|description| serde_json::from_str::<Charter>(description).ok());
-    match (charter.filter(|charter| charter.quorate == FORMAT), key) {
-        (None, _) => Err(ServiceError::OtherStream { stream: name.clone() }),
-        (Some(charter), Some(key)) if charter.key != key => {
-            Err(ServiceError::OtherKey { expected: key.into(), found: charter.key })
-        }
-        (Some(charter), _) => Ok(charter),
-    }
+    let identity = description.as_deref().and_then(|description| serde_json::from_str::<Identity>(description).ok());
+    identity.filter(|identity| identity.quorate == FORMAT).ok_or(ServiceError::OtherStream { stream: name.clone() })
 }

@@ -1,7 +1,7 @@
 //! Reaching a NATS server, and going on when it is away.
 
 use std::{
-    fmt::Display,
+    fmt::{self, Display},
     path::PathBuf,
     time::{Duration, Instant},
 };
@@ -16,7 +16,7 @@ use crate::service::{ServiceError, error::Result, logs::throttled};
 const ELECTION: Duration = Duration::from_secs(30);
 
 /// Where a cluster is, and how to be let in.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Connection {
     /// The servers. The first one's address may carry `user:password@` or `token@`. With `tls://`, TLS is required.
     pub servers: Vec<ServerAddr>,
@@ -30,7 +30,40 @@ pub struct Connection {
     pub identity: Option<(PathBuf, PathBuf)>,
 }
 
+/// Shows each server without its credentials.
+impl fmt::Debug for Connection {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { servers, prefix, credentials, authority, identity } = self;
+        let address = |server: &ServerAddr| format!("{}://{}:{}", server.scheme(), server.host(), server.port());
+        f.debug_struct("Connection")
+            .field("servers", &Vec::from_iter(servers.iter().map(address)))
+            .field("prefix", prefix)
+            .field("credentials", credentials)
+            .field("authority", authority)
+            .field("identity", identity)
+            .finish()
+    }
+}
+
 impl Connection {
+    /// Reads URLs with commas between them, for [`Connection::servers`]. An error quotes none of them.
+    pub fn parse_servers(urls: &str) -> Result<Vec<ServerAddr>> {
+        let mut servers: Vec<ServerAddr> = Vec::new();
+        for (number, url) in (1..).zip(urls.split(',')) {
+            let refuse = || ServiceError::Url { number };
+            let server: ServerAddr = url.trim().parse().map_err(|_| refuse())?;
+            // A password is cut at a `/`, `?`, `#` or comma. Its start would be taken for a host, and be looked up.
+            let parts = server.clone().into_inner();
+            let is_cut = parts.path().contains('@') || parts.query().is_some() || parts.fragment().is_some();
+            let is_split = server.has_user_pass() && servers.first().is_some_and(|first| !first.has_user_pass());
+            if is_cut || is_split || server.host().is_empty() {
+                return Err(refuse());
+            }
+            servers.push(server);
+        }
+        Ok(servers)
+    }
+
     /// Fails if no server can be reached now. Later losses of the connection are repaired without limit.
     pub(super) async fn open(&self, inbox: &str) -> Result<Client> {
         let allowed = |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-';
@@ -98,6 +131,26 @@ pub(super) async fn persist<T, E: Display, F: Future<Output = std::result::Resul
         match request().await.map_err(|error| error.to_string()) {
             Ok(answer) => return answer,
             Err(error) => back_off(action, error).await,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn debug_shows_no_password_or_token() {
+        let servers = Connection::parse_servers("nats://user:secret@one:1,tls://secret@two").unwrap();
+        let connection = Connection { servers, prefix: "p".into(), credentials: None, authority: None, identity: None };
+        let shown = format!("{connection:?}");
+        assert!(shown.contains("[\"nats://one:1\", \"tls://two:4222\"]") && !shown.contains("secret"), "{shown}");
+    }
+
+    #[test]
+    fn a_password_that_is_not_percent_encoded_is_never_taken_for_a_host() {
+        for password in ["12/34", "12?34", "12#34", "12,34"] {
+            assert!(Connection::parse_servers(&format!("nats://user:{password}@host")).is_err(), "{password}");
         }
     }
 }

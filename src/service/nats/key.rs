@@ -1,53 +1,121 @@
-//! The secret that a cluster's workers and ledgers share.
+//! The secret that a cluster's workers and ledgers share, and how a client comes to trust its public half.
 
 use std::{
-    fs,
+    fs::{self, File},
     io::{self, Write},
-    path::Path,
+    path::{self, Path, PathBuf},
 };
 
 use nkeys::KeyPair;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use zeroize::Zeroizing;
 
-use crate::{formats::strip_bom, service::ServiceError};
+use super::Connection;
+use crate::{
+    formats::strip_bom,
+    service::{ServiceError, error::Result},
+};
 
 /// An Ed25519 key, stored as a NATS seed. Whoever holds it can make the ledger accept a forged certificate.
-#[derive(Clone, Debug)]
-pub struct ClusterKey(pub(super) KeyPair);
+pub(super) struct ClusterKey(pub KeyPair);
 
 impl ClusterKey {
-    /// Reads the key at `path`. If there is no such file, makes a key there that only this user can read.
-    pub fn open(path: &Path) -> Result<Self, ServiceError> {
-        let open = || {
-            if !path.try_exists()? {
-                create(path)?;
+    pub fn read(path: &Path) -> Result<Self> {
+        let text = match fs::read(path) {
+            Ok(text) => Zeroizing::new(text),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => {
+                return Err(ServiceError::NoKey { path: path.into() });
             }
-            let text = Zeroizing::new(fs::read(path)?);
-            let seed = str::from_utf8(strip_bom(&text).trim_ascii()).ok();
-            let key = seed.and_then(|seed| KeyPair::from_seed(seed).ok());
-            key.ok_or_else(|| io::Error::other("it is not a cluster key, which is one line that starts with S"))
+            Err(error) => return Err(at(path)(error)),
         };
-        open().map(Self).map_err(|source| ServiceError::Io { path: path.into(), source })
+        let seed = str::from_utf8(strip_bom(&text).trim_ascii()).unwrap_or_default();
+        let unreadable =
+            |_| at(path)(io::Error::other("it is not a cluster key, which is one line that starts with S"));
+        KeyPair::from_seed(seed).map(Self).map_err(unreadable)
     }
 
-    /// The public half, by which clients can check the ledger's reports.
-    pub fn public(&self) -> String {
-        self.0.public_key()
+    /// Reads the key, after making one if there is none. Only the founder of a cluster may: any other's would be wrong.
+    pub fn read_or_make(path: &Path) -> Result<Self> {
+        if !path.try_exists().map_err(at(path))? {
+            let seed = Zeroizing::new(KeyPair::new_user().seed().expect("a new key has a seed"));
+            write_once(path, &seed).map_err(at(path))?;
+            tracing::info!(path = %path.display(), "made a cluster key; workers on other machines need a copy");
+        }
+        Self::read(path)
     }
 }
 
-fn create(path: &Path) -> io::Result<()> {
-    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+/// Whose seal a client believes.
+#[derive(Clone, Debug)]
+pub enum KeyTrust {
+    /// That of this public key, which the ledger logs at its start.
+    Pinned(String),
+    /// That of the key which the cluster had at the first visit. It is remembered in this directory, in a file for each
+    /// server and prefix.
+    FirstUse(PathBuf),
+}
+
+impl KeyTrust {
+    /// Refuses the public key that a server has shown, unless it is the trusted one.
+    pub(super) fn check(&self, connection: &Connection, found: &str) -> Result<()> {
+        match self {
+            Self::Pinned(key) if key.trim() == found => Ok(()),
+            // What was given is not quoted, since it may be the secret half by mistake.
+            Self::Pinned(_) => Err(ServiceError::OtherPublicKey { found: found.into() }),
+            Self::FirstUse(directory) => check_remembered(directory, connection, found),
+        }
+    }
+}
+
+fn check_remembered(directory: &Path, connection: &Connection, found: &str) -> Result<()> {
+    const UNSAFE_IN_NAMES: &AsciiSet = &NON_ALPHANUMERIC.remove(b'.').remove(b'-');
+    let mut known = Vec::new();
+    let mut new = Vec::new();
+    for server in &connection.servers {
+        let host = server.host().to_ascii_lowercase();
+        let name = format!("{}@{}_{}", connection.prefix, utf8_percent_encode(&host, UNSAFE_IN_NAMES), server.port());
+        let path = directory.join(name);
+        if path.exists() { known.push(path) } else { new.push(path) }
+    }
+    // Known servers come first, so that a wrong key is not remembered for a server that was just added to the list.
+    for path in known.into_iter().chain(new) {
+        if !path.exists() {
+            write_once(&path, found).map_err(|source| ServiceError::CannotRemember { path: path.clone(), source })?;
+        }
+        let remembered = fs::read(&path).map_err(at(&path))?;
+        if strip_bom(&remembered).trim_ascii() != found.as_bytes() {
+            return Err(ServiceError::ChangedKey { found: found.into(), path });
+        }
+    }
+    Ok(())
+}
+
+fn at(path: &Path) -> impl Fn(io::Error) -> ServiceError {
+    move |source| ServiceError::Io { path: path.into(), source }
+}
+
+/// Durably makes a file of one line that only this user can read. If another process has just made it, that one stays.
+fn write_once(path: &Path, line: &str) -> io::Result<()> {
+    let path = path::absolute(path)?;
+    let folder = path.parent().unwrap_or(&path);
+    let new_folders = folder.ancestors().take_while(|ancestor| !ancestor.exists()).count();
     fs::create_dir_all(folder)?;
+
     // A temporary file is made with mode 600.
     let mut file = tempfile::NamedTempFile::new_in(folder)?;
-    writeln!(file, "{}", *Zeroizing::new(KeyPair::new_user().seed().map_err(io::Error::other)?))?;
+    writeln!(file, "{line}")?;
     file.as_file().sync_all()?;
-    match file.persist_noclobber(path) {
-        Ok(_) => tracing::info!(path = %path.display(), "made a cluster key; workers on other machines need a copy"),
-        // A worker and a ledger that start together must end up with the same key.
-        Err(error) if error.error.kind() == io::ErrorKind::AlreadyExists => {}
-        Err(error) => return Err(error.error),
+    if let Err(refused) = file.persist_noclobber(&path)
+        && refused.error.kind() != io::ErrorKind::AlreadyExists
+    {
+        return Err(refused.error);
+    }
+
+    // A name outlives a power cut only once the folder that holds it is synced. That goes for new folders too.
+    if cfg!(unix) {
+        for changed in folder.ancestors().take(new_folders + 1) {
+            File::open(changed)?.sync_all()?;
+        }
     }
     Ok(())
 }

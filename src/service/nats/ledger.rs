@@ -1,31 +1,34 @@
-//! A cluster's ledger: applies submissions in the order of their stream, each with the first verdict stored for it.
+//! A cluster's ledger: applies submissions in the order of their stream, each with a verdict stored for it.
 //!
 //! A round is staged, reported and only then committed, together with the place reached. After a crash the round is
 //! done again from the same messages, and so gives the same reports.
 
 use std::{
-    collections::{BTreeMap, HashSet, VecDeque},
+    collections::{BTreeMap, HashMap, VecDeque},
+    path::PathBuf,
     sync::Arc,
     time::{Duration, Instant},
 };
 
-use bytes::Bytes;
-use serde::{Deserialize, Serialize};
-use tokio::sync::Mutex;
+use tokio::sync::{Mutex, watch};
 
 use super::{
     Member,
+    backlog::{Backlog, Judged},
+    bookmark::{Bookmark, Hold},
     cluster::{ACK_WAIT, Cluster, Topic},
-    messages::{Answer, Label, Submission, Verdict},
+    health::{self, Role},
+    messages::{Answer, Label, Proviso, Verdict},
+    round::{self, Restored},
     sets::Announced,
     tail::{SealedTail, Tail},
-    worker::{self, Delivery},
+    worker::{self, Batcher, Delivery},
 };
 use crate::{
-    bls::Sets,
-    engine::{Engine, Outcome},
-    ledger::{Applied, Ledger},
-    protocol::Digest,
+    bls::{Sets, ValidatorSet},
+    engine::Engine,
+    ledger::Ledger,
+    protocol::{Digest, Epoch},
     service::{ServiceError, blocking, error::Result, lock, logs::throttled, state::ServerState},
 };
 
@@ -33,6 +36,12 @@ use crate::{
 const ROUND: usize = 16_384;
 
 const POLL: Duration = Duration::from_secs(1);
+
+/// How often a set that is being waited for is looked for.
+const SET_POLL: Duration = Duration::from_millis(100);
+
+/// The least time between two moves of the ledger's hold. A hold that lags only keeps more.
+const HOLD_INTERVAL: Duration = Duration::from_secs(2);
 
 /// How a server acts as a cluster's ledger.
 #[derive(Clone, Debug)]
@@ -45,52 +54,62 @@ pub struct ClusterLedger {
     pub new_streams: bool,
 }
 
-/// Where a ledger goes on from. It is stored with the ledger's state, as JSON.
-#[derive(Clone, Copy, Serialize, Deserialize)]
-struct Bookmark {
-    cluster: Digest,
-    /// The last submission that was applied.
-    last: Option<Label>,
-    /// No verdict for a later submission is stored before this place.
-    verdict: u64,
-}
-
-impl Bookmark {
-    fn next(&self) -> u64 {
-        self.last.map_or(1, |last| last.sequence + 1)
-    }
-}
-
 struct Keeper {
     cluster: Arc<Cluster>,
     engine: Engine,
     state: Arc<ServerState>,
     announced: Mutex<Announced>,
+    /// The last bookmark that was committed.
+    committed: watch::Sender<Bookmark>,
 }
 
-/// Runs until an error, or until it is dropped.
+/// The ledger's waiting for sets that handovers have named.
+#[derive(Default)]
+struct SetWaits {
+    /// When each wait began. An epoch is waited for once, however many submissions need it.
+    since: BTreeMap<Epoch, Instant>,
+    /// The last submission that was verified again. Its second verdict is on its way back from the stream.
+    verified_again: Option<Label>,
+}
+
+/// Runs until an error, or until it is dropped. `directory` is where the ledger of `state` is kept.
 pub(in crate::service) async fn keep_ledger(
     role: ClusterLedger,
     engine: Engine,
     state: Arc<ServerState>,
+    directory: Option<PathBuf>,
 ) -> Result<()> {
     let ClusterLedger { member, replicas, new_streams } = role;
     let cluster = Arc::new(Cluster::found(&member, replicas).await?);
+    let start = starting_place(&state, cluster.seal.id, new_streams)?;
     let own = state.sets.borrow().clone();
     let announced = Mutex::new(Announced::new(&cluster, &engine, own, &state.process.metrics));
-    let keeper = Keeper { cluster, engine, state, announced };
-    let start = keeper.bookmark(new_streams).await?;
+    let keeper = Keeper { cluster, engine, state, announced, committed: watch::Sender::new(start) };
     keeper.share_sets().await?;
-    tracing::info!(key = member.key.public(), submission = start.next(), "following the cluster");
-    keeper.state.process.set_ready();
-    let announce = async {
-        let mut sets = keeper.state.sets.subscribe();
-        loop {
-            let _ = tokio::time::timeout(POLL, sets.changed()).await;
-            keeper.share_sets().await?;
-        }
-    };
-    tokio::select! { failed = announce => failed, failed = keeper.follow(start) => failed }
+    keeper.check_not_trimmed(start.applied() + 1).await?;
+    let hold = Hold { ledger: Hold::name(directory.as_deref()), bookmark: start };
+    hold.place(&keeper.cluster).await;
+
+    let process = &keeper.state.process;
+    process.metrics.position.set(start.applied() as i64);
+    tracing::info!(key = keeper.cluster.public_key, submission = start.applied() + 1, "following the cluster");
+    process.set_ready();
+    tokio::select! {
+        failed = keeper.follow(start) => failed,
+        failed = keeper.keep_sharing_sets() => failed,
+        never = keeper.keep_moving(hold) => never,
+        never = health::watch(&keeper.cluster, process, Role::Ledger) => never,
+    }
+}
+
+fn starting_place(state: &ServerState, cluster: Digest, new_streams: bool) -> Result<Bookmark> {
+    let stored =
+        state.ledger.as_ref().and_then(|ledger| lock(ledger).bookmark().map(serde_json::from_slice::<Bookmark>));
+    match stored {
+        Some(Ok(bookmark)) if bookmark.cluster == cluster => Ok(bookmark),
+        Some(_) if !new_streams => Err(ServiceError::OtherCluster),
+        _ => Ok(Bookmark { cluster, last: None, verdict: 1 }),
+    }
 }
 
 impl Keeper {
@@ -99,12 +118,30 @@ impl Keeper {
         blocking(move || state.ledger.as_ref().map(|ledger| work(&mut lock(ledger)))).await
     }
 
-    async fn bookmark(&self, new_streams: bool) -> Result<Bookmark> {
-        let cluster = self.cluster.seal.id;
-        match self.with_ledger(|ledger| ledger.bookmark().map(serde_json::from_slice::<Bookmark>)).await.flatten() {
-            Some(Ok(bookmark)) if bookmark.cluster == cluster => Ok(bookmark),
-            Some(_) if !new_streams => Err(ServiceError::OtherCluster),
-            _ => Ok(Bookmark { cluster, last: None, verdict: 1 }),
+    fn purged(&self, sequence: u64) -> ServiceError {
+        ServiceError::Purged { stream: self.cluster.stream(Topic::Submitted), sequence }
+    }
+
+    /// A ledger that cannot catch up must not become ready, nor leave a hold behind.
+    async fn check_not_trimmed(&self, next: u64) -> Result<()> {
+        if self.cluster.state(Topic::Submitted).await.first_sequence > next { Err(self.purged(next)) } else { Ok(()) }
+    }
+
+    async fn keep_moving(&self, mut hold: Hold) -> Result<()> {
+        let mut committed = self.committed.subscribe();
+        loop {
+            let moved = committed.wait_for(|bookmark| *bookmark != hold.bookmark).await;
+            hold.bookmark = moved.map(|bookmark| *bookmark).expect("the sender is in `self`");
+            hold.place(&self.cluster).await;
+            tokio::time::sleep(HOLD_INTERVAL).await;
+        }
+    }
+
+    async fn keep_sharing_sets(&self) -> Result<()> {
+        let mut sets = self.state.sets.subscribe();
+        loop {
+            let _ = tokio::time::timeout(POLL, sets.changed()).await;
+            self.share_sets().await?;
         }
     }
 
@@ -141,56 +178,53 @@ impl Keeper {
     }
 
     async fn follow(&self, start: Bookmark) -> Result<()> {
-        let metrics = &self.state.process.metrics;
-        let mut submissions = Tail::new(&self.cluster, Topic::Submitted, start.next());
+        let bad_seals = self.state.process.metrics.bad_seals.clone();
+        let mut submissions = Tail::new(&self.cluster, Topic::Submitted, start.applied() + 1);
         submissions.last = start.last;
-        let mut verdicts = SealedTail::new(&self.cluster, Topic::Verdicts, start.verdict, metrics.bad_seals.clone());
+        let mut verdicts = SealedTail::new(&self.cluster, Topic::Verdicts, start.verdict, bad_seals);
         let reported = self.last_reported().await?;
-        let mut waiting: VecDeque<(Label, Bytes)> = VecDeque::new();
-        // With each, the place where it was stored.
-        let mut found: BTreeMap<Label, (u64, Verdict)> = BTreeMap::new();
-        let (mut next, mut since) = (start.next(), Instant::now());
+        let mut backlog = Backlog::new(start.applied() + 1);
+        let mut set_waits = SetWaits::default();
         loop {
-            metrics.backlog.set((waiting.len() as u64 + submissions.left) as i64);
-            let Some((label, _)) = waiting.front() else {
-                for ((sequence, payload), expected) in submissions.read(POLL).await?.into_iter().zip(next..) {
-                    if sequence != expected {
-                        let stream = self.cluster.stream(Topic::Submitted);
-                        return Err(ServiceError::Purged { stream, sequence: expected });
-                    }
-                    waiting.push_back((Label::new(sequence, &payload), payload));
+            self.await_submission(&mut backlog, &mut submissions).await?;
+            self.await_verdict(&mut backlog, &mut verdicts).await?;
+            let round = self.restore_round(&mut backlog).await?;
+            let Some(last) = round.last().map(|submission| submission.label) else {
+                read_verdicts(&mut backlog, &mut verdicts, SET_POLL).await?;
+                // A ledger that is catching up finds the second verdict further on in the stream.
+                if verdicts.tail.left == 0 {
+                    self.verify_again_if_due(&backlog, &mut set_waits).await?;
                 }
-                since = Instant::now();
                 continue;
             };
-            if !found.contains_key(label) {
-                for whole in verdicts.read(POLL).await? {
-                    let batch: Vec<Verdict> =
-                        postcard::from_bytes(&whole.content).map_err(|_| verdicts.unreadable())?;
-                    for verdict in batch.into_iter().filter(|verdict| verdict.label.sequence >= next) {
-                        found.entry(verdict.label).or_insert((whole.sequence, verdict));
-                    }
-                }
-                if !found.contains_key(label) && verdicts.tail.left == 0 && since.elapsed() > ACK_WAIT {
-                    self.rescue(waiting.iter().filter(|(label, _)| !found.contains_key(label)).cloned().collect())
-                        .await;
-                    since = Instant::now();
-                }
-                continue;
-            }
-            let (mut round, mut count) = (Vec::new(), 0);
-            while count < ROUND
-                && let Some((_, verdict)) = waiting.front().and_then(|(label, _)| found.remove(label))
-            {
-                (next, count) = (next + 1, count + verdict.refusals.len());
-                round.extend(waiting.pop_front().map(|(_, payload)| (payload, verdict)));
-            }
-            found = found.split_off(&Label { sequence: next, payload: Digest::default() });
-            let verdict = found.values().map(|(stored, _)| *stored).fold(verdicts.restart(), u64::min);
-            let last = round.last().map(|(_, verdict)| verdict.label);
-            self.apply(round, Bookmark { last, verdict, ..start }, reported).await?;
-            since = Instant::now();
+            let verdict = verdicts.restart().min(backlog.earliest_verdict().unwrap_or(u64::MAX));
+            self.apply(round, Bookmark { last: Some(last), verdict, ..start }, reported).await?;
         }
+    }
+
+    async fn await_submission(&self, backlog: &mut Backlog, submissions: &mut Tail) -> Result<()> {
+        while backlog.is_empty() {
+            for (sequence, payload) in submissions.read(POLL).await? {
+                if sequence != backlog.end() {
+                    return Err(self.purged(backlog.end()));
+                }
+                backlog.add_submission(payload);
+            }
+        }
+        Ok(())
+    }
+
+    /// Reads verdicts until the submission whose turn it is has one.
+    async fn await_verdict(&self, backlog: &mut Backlog, verdicts: &mut SealedTail) -> Result<()> {
+        let mut since = Instant::now();
+        while backlog.front().is_none() {
+            read_verdicts(backlog, verdicts, POLL).await?;
+            if backlog.front().is_none() && verdicts.tail.left == 0 && since.elapsed() > ACK_WAIT {
+                self.rescue(backlog).await;
+                since = Instant::now();
+            }
+        }
+        Ok(())
     }
 
     /// A submission up to which all have been answered, so that a ledger that is catching up need not say it all again.
@@ -211,95 +245,110 @@ impl Keeper {
         Ok(reported)
     }
 
-    /// Acts as a worker for submissions that have left the queue without a verdict, which would hold up all later ones.
-    async fn rescue(&self, unanswered: Vec<(Label, Bytes)>) {
-        let floor = self.cluster.queue().await.cached_info().ack_floor.stream_sequence;
-        let dropped = unanswered.into_iter().take_while(|(label, _)| label.sequence <= floor);
-        let delivery = |(label, payload): (Label, _)| Delivery { sequence: label.sequence, payload, patient: false };
-        let deliveries: Vec<_> = dropped.map(delivery).collect();
-        if deliveries.is_empty() {
+    /// Verifies submissions that have left the queue without a verdict, which would hold up all later ones.
+    async fn rescue(&self, backlog: &Backlog) {
+        let acknowledged = self.cluster.queue().await.cached_info().ack_floor.stream_sequence;
+        let dropped = backlog.unjudged(acknowledged);
+        if dropped.is_empty() {
             return throttled!("waiting for a worker's verdict");
         }
-        throttled!(submissions = deliveries.len(), "verifying submissions that were acknowledged without a verdict");
-        let (engine, state, sets) =
-            (self.engine.clone(), self.state.clone(), self.announced.lock().await.current.clone());
-        let verdicts = blocking(move || {
-            worker::examine(
-                &engine,
-                &sets,
-                deliveries,
-                &mut worker::Batcher::new(&engine, &sets),
-                &state.process.metrics,
-            )
-        });
-        worker::publish(&self.cluster, verdicts.await.iter().flatten().collect()).await;
+        throttled!(submissions = dropped.len(), "verifying submissions that were acknowledged without a verdict");
+        self.verify(dropped).await;
     }
 
-    /// For each verdict, the sets that it names, unless one of them has not been read yet.
-    async fn sets_of(&self, round: &[(Bytes, Verdict)]) -> Option<Vec<Sets>> {
+    /// Gives the front submission its second verdict, once each set that it waits for has come or is overdue.
+    async fn verify_again_if_due(&self, backlog: &Backlog, waits: &mut SetWaits) -> Result<()> {
+        let front = backlog.front().filter(|found| found.second.is_none()).map(|found| &found.first);
+        let Some(Verdict { label, proviso: Some(proviso), .. }) = front else { return Ok(()) };
+        if waits.verified_again == Some(*label) {
+            return Ok(());
+        }
+        self.share_sets().await?;
+        let sets = self.announced.lock().await.current.clone();
+        let state = self.state.clone();
+        let lacking = proviso.clone();
+        for epoch in blocking(move || round::named_epochs(&state, &lacking)).await {
+            let since = waits.since.entry(epoch).or_insert_with(Instant::now);
+            if sets.get(epoch).is_none() && since.elapsed() < proviso.wait {
+                throttled!(%epoch, "waiting for the set that a final handover names; post it to /v1/sets");
+                return Ok(());
+            }
+        }
+        // The submissions behind it that lacked the same sets go with it, so that they share batches.
+        self.verify(backlog.provisional(|other: &Proviso| other.epochs == proviso.epochs)).await;
+        waits.verified_again = Some(*label);
+        Ok(())
+    }
+
+    /// Acts as a worker. The verdicts go through the stream, where every ledger finds the same one first.
+    async fn verify(&self, deliveries: Vec<Delivery>) {
+        let engine = self.engine.clone();
+        let process = self.state.process.clone();
+        let sets = self.announced.lock().await.current.clone();
+        let mut batcher = Batcher::new(&engine, &sets);
+        let examine =
+            move || worker::examine(&engine, &sets, deliveries, Duration::ZERO, &mut batcher, &process.metrics);
+        worker::publish(&self.cluster, &blocking(examine).await).await;
+    }
+
+    /// The sets that these submissions' verdicts name, unless one of them has not been read yet.
+    async fn sets_of(&self, judged: &VecDeque<Judged>) -> Option<HashMap<Digest, ValidatorSet>> {
         let announced = self.announced.lock().await;
-        let named = |verdict: &Verdict| {
-            let sets = verdict.sets.iter().map(|digest| announced.by_digest.get(digest).cloned());
-            Sets::new(sets.collect::<Option<Vec<_>>>()?).ok()
-        };
-        round.iter().map(|(_, verdict)| named(verdict)).collect()
+        let mut sets = HashMap::new();
+        for Judged { found, .. } in judged {
+            for digest in found.second.iter().chain([&found.first]).flat_map(|verdict| &verdict.sets) {
+                sets.insert(*digest, announced.by_digest.get(digest)?.clone());
+            }
+        }
+        Some(sets)
     }
 
-    async fn apply(&self, round: Vec<(Bytes, Verdict)>, bookmark: Bookmark, reported: u64) -> Result<()> {
-        let stream = self.cluster.stream(Topic::Verdicts);
-        let unreadable = || ServiceError::Unreadable { stream: stream.clone() };
-        let sets = match self.sets_of(&round).await {
+    /// Takes the next round from the backlog. It is empty if the front submission needs a second verdict.
+    async fn restore_round(&self, backlog: &mut Backlog) -> Result<Vec<Restored>> {
+        let unreadable = || self.cluster.unreadable(Topic::Verdicts);
+        let mut judged = backlog.take_judged(ROUND);
+        let sets = match self.sets_of(&judged).await {
             Some(sets) => sets,
             None => {
                 self.share_sets().await?;
-                self.sets_of(&round).await.ok_or_else(unreadable)?
+                self.sets_of(&judged).await.ok_or_else(unreadable)?
             }
         };
-        let (_writing, engine, state) = (self.state.writing.lock().await, self.engine.clone(), self.state.clone());
-        let outcomes = blocking(move || {
-            let restore = |((payload, verdict), sets): ((Bytes, Verdict), Sets)| {
-                let label = verdict.label;
-                Some((label, verdict.outcomes(Submission::read(label, payload), &sets)?))
-            };
-            engine.install(|| round.into_iter().zip(sets).map(restore).collect::<Option<Vec<_>>>())
-        });
-        let outcomes = outcomes.await.ok_or_else(unreadable)?;
-        let reports = blocking(move || stage(&state, &outcomes)).await?;
-        if bookmark.next() > reported + 1 {
+        let engine = self.engine.clone();
+        let state = self.state.clone();
+        let (round, rest) = blocking(move || {
+            let round = engine.install(|| round::restore(&state, &sets, &mut judged));
+            (round, judged)
+        })
+        .await;
+        backlog.put_back(rest);
+        round.ok_or_else(unreadable)
+    }
+
+    async fn apply(&self, round: Vec<Restored>, bookmark: Bookmark, reported: u64) -> Result<()> {
+        let _writing = self.state.writing.lock().await;
+        let state = self.state.clone();
+        let reports = blocking(move || round::stage(&state, &round)).await?;
+        if bookmark.applied() > reported {
             for report in reports {
                 self.cluster.publish_sealed(Topic::Reports, &report).await;
             }
         }
-        let bookmark = serde_json::to_vec(&bookmark).expect("it is JSON");
-        self.with_ledger(move |ledger| ledger.commit(Some(&bookmark))).await.transpose()?;
+        let json = serde_json::to_vec(&bookmark).expect("it is JSON");
+        // Without a ledger nothing is committed: the next start reads the streams from their beginning.
+        if self.with_ledger(move |ledger| ledger.commit(Some(&json))).await.transpose()?.is_some() {
+            self.committed.send_replace(bookmark);
+        }
+        self.state.process.metrics.position.set(bookmark.applied() as i64);
         Ok(())
     }
 }
 
-/// Stages a round, and gives its reports: arrays of answers, about as large as one message.
-fn stage(state: &ServerState, round: &[(Label, Vec<Outcome>)]) -> Result<Vec<Vec<u8>>> {
-    const REPORT_LINES: usize = 2048;
-    let authentic = round.iter().flat_map(|(_, outcomes)| outcomes).filter_map(Outcome::authentic);
-    let mut applied = state.write(|ledger| ledger.stage(authentic))?.into_iter();
-    let (mut reports, mut answers, mut size) = (Vec::new(), Vec::new(), 0);
-    for (at, (label, outcomes)) in round.iter().enumerate() {
-        let (mut changes, mut lines, mut new) = (Vec::new(), Vec::new(), HashSet::new());
-        let note = |applied: &Applied| {
-            for change in &applied.changes {
-                if change.was.is_none() {
-                    new.insert(change.standing.id);
-                } else if !new.contains(&change.standing.id) {
-                    changes.push((change.standing.id, change.standing.ruling));
-                }
-            }
-        };
-        state.report(outcomes, &mut applied.by_ref().inspect(note), |report| lines.push(report.line));
-        size += lines.len();
-        answers.push(Answer { label: *label, changes, lines });
-        if size >= REPORT_LINES || at + 1 == round.len() {
-            reports.push(serde_json::to_vec(&std::mem::take(&mut answers)).expect("it is JSON"));
-            size = 0;
+async fn read_verdicts(backlog: &mut Backlog, verdicts: &mut SealedTail, wait: Duration) -> Result<()> {
+    for whole in verdicts.read(wait).await? {
+        for verdict in Verdict::decode(&whole.content).ok_or_else(|| verdicts.unreadable())? {
+            backlog.add_verdict(verdict, whole.sequence);
         }
     }
-    Ok(reports)
+    Ok(())
 }

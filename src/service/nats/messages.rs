@@ -1,6 +1,6 @@
 //! What the streams hold: submissions, a worker's verdict on each, and the ledger's report on it.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, time::Duration};
 
 use bytes::Bytes;
 use rayon::prelude::*;
@@ -77,21 +77,64 @@ pub(super) struct Verdict {
     pub sets: Vec<Digest>,
     /// For each record, nothing if it is authentic.
     pub refusals: Vec<Option<Box<Refused>>>,
+    /// Stored apart: see [`Verdict::encode`].
+    #[serde(skip)]
+    pub proviso: Option<Proviso>,
+}
+
+/// Says that a worker lacked some sets. It cannot know whether they are coming, since the handover that names one may be
+/// in the submission before. The ledger knows, and has the submission verified again if so.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct Proviso {
+    pub epochs: Vec<Epoch>,
+    /// How long such a set is worth waiting for.
+    pub wait: Duration,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(super) struct Refused(Reason, String, Option<Box<Heading>>);
 
 impl Verdict {
-    /// Takes an outcome for each of the submission's records.
-    pub fn new(submission: &Submission, sets: &Sets, outcomes: impl Iterator<Item = Outcome>) -> Self {
-        let used = submission.epochs().into_iter().filter_map(|epoch| sets.get(epoch));
+    /// Takes an outcome for each of the submission's records. With a `set_wait` of zero there is never a proviso.
+    pub fn new(
+        submission: &Submission,
+        sets: &Sets,
+        outcomes: impl Iterator<Item = Outcome>,
+        set_wait: Duration,
+    ) -> Self {
+        let mut used = Vec::new();
+        let mut lacking = Vec::new();
+        for epoch in submission.epochs() {
+            match sets.get(epoch) {
+                Some(set) => used.push(*set.membership().digest()),
+                None => lacking.push(epoch),
+            }
+        }
+        let proviso =
+            (!lacking.is_empty() && !set_wait.is_zero()).then_some(Proviso { epochs: lacking, wait: set_wait });
         let refusal = |outcome| match outcome {
             Outcome::Authentic(_) => None,
             Outcome::Refused(Refusal { reason, detail, heading }) => Some(Box::new(Refused(reason, detail, heading))),
         };
         let refusals = outcomes.take(submission.records.len()).map(refusal).collect();
-        Self { label: submission.label, sets: used.map(|set| *set.membership().digest()).collect(), refusals }
+        Self { label: submission.label, sets: used, refusals, proviso }
+    }
+
+    /// The list of verdicts, and then that of their provisos. Stored messages that end after the first list have none.
+    pub fn encode(verdicts: &[Self]) -> Vec<u8> {
+        let provisos: Vec<_> = verdicts.iter().map(|verdict| &verdict.proviso).collect();
+        postcard::to_stdvec(&(verdicts, provisos)).expect("memory takes it")
+    }
+
+    pub fn decode(content: &[u8]) -> Option<Vec<Self>> {
+        let (mut verdicts, rest): (Vec<Self>, _) = postcard::take_from_bytes(content).ok()?;
+        if !rest.is_empty() {
+            let provisos: Vec<Option<Proviso>> = postcard::from_bytes(rest).ok()?;
+            for (verdict, proviso) in verdicts.iter_mut().zip(provisos) {
+                verdict.proviso = proviso;
+            }
+        }
+        Some(verdicts)
     }
 
     /// The worker's outcomes again, without its cryptography, given the sets that it names. `None` if it read the
@@ -120,4 +163,23 @@ pub(super) struct Answer {
     pub changes: Vec<(Digest, Ruling)>,
     /// Its own lines, with `seq` counted within it.
     pub lines: Vec<Line>,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn verdicts_are_read_with_and_without_their_provisos() {
+        // One verdict, on submission 7: no sets, and one authentic record.
+        let stored = [&[1, 7][..], &[9; 32], &[0, 1, 0]].concat();
+        let mut verdicts = Verdict::decode(&stored).unwrap();
+        assert_eq!(verdicts[0].label, Label { sequence: 7, payload: Digest([9; 32]) });
+        assert_eq!(verdicts[0].proviso, None);
+
+        verdicts[0].proviso = Some(Proviso { epochs: vec![Epoch(999)], wait: Duration::from_secs(30) });
+        let encoded = Verdict::encode(&verdicts);
+        assert!(encoded.starts_with(&stored));
+        assert_eq!(Verdict::decode(&encoded).unwrap()[0].proviso, verdicts[0].proviso);
+    }
 }

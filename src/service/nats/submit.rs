@@ -2,7 +2,6 @@
 
 use std::{
     collections::{HashMap, VecDeque},
-    sync::Arc,
     time::Duration,
 };
 
@@ -12,10 +11,10 @@ use tokio::{
 };
 
 use super::{
-    Connection,
+    Connection, KeyTrust,
     cluster::{Cluster, Topic},
     messages::{Answer, Label},
-    tail::SealedTail,
+    reports::Reports,
 };
 use crate::{
     formats::{Form, Record, Writer},
@@ -35,8 +34,8 @@ const WINDOW: usize = 1024;
 pub struct Submitter {
     /// The cluster.
     pub connection: Connection,
-    /// The public half of the cluster's key. Without it, the one that the NATS server gives is believed.
-    pub public_key: Option<String>,
+    /// Whose verdicts to believe.
+    pub trust: KeyTrust,
     /// How long to go on without progress.
     pub timeout: Duration,
     /// Whether to wait for verdicts, or only until the certificates are stored.
@@ -50,15 +49,14 @@ pub async fn submit<E: From<ServiceError> + Send + 'static>(
     records: impl Iterator<Item = Result<Record, E>> + Send + 'static,
     mut sink: impl FnMut(Vec<Report>) -> Result<(), E>,
 ) -> Result<u64, E> {
-    let cluster = Arc::new(Cluster::visit(&submitter.connection, submitter.public_key.as_deref()).await?);
+    let cluster = Cluster::visit(&submitter.connection, &submitter.trust).await?;
     let (to_packer, input) = mpsc::channel(1024);
     // A read of standard input cannot be interrupted, so this thread is left behind if the run ends first.
     std::thread::spawn(move || records.into_iter().try_for_each(|record| to_packer.blocking_send(record).ok()));
     let mut packer = Packer { input, held: None, highest: None, ended: None };
     let (mut follower, mut stored) = (Follower::default(), 0);
     let silence = |waiting| ServiceError::Silence { seconds: submitter.timeout.as_secs(), waiting };
-    let start = timeout(submitter.timeout, cluster.state(Topic::Reports)).await.map_err(|_| silence(0))?;
-    let mut reports = SealedTail::new(&cluster, Topic::Reports, start.last_sequence + 1, Default::default());
+    let mut reports = timeout(submitter.timeout, Reports::from_now(&cluster)).await.map_err(|_| silence(0))?;
     let mut deadline = Instant::now();
     loop {
         let idle = follower.unanswered.is_empty();
@@ -83,8 +81,8 @@ pub async fn submit<E: From<ServiceError> + Send + 'static>(
         }
         let wait = Duration::from_millis(if packer.ended.is_some() { 1000 } else { 20 });
         let read = timeout_at(deadline, reports.read(wait)).await.map_err(|_| silence(follower.waiting(stored)))?;
-        for whole in read? {
-            let answers: Vec<Answer> = serde_json::from_slice(&whole.content).map_err(|_| reports.unreadable())?;
+        let answers = read?;
+        if !answers.is_empty() {
             let lines = answers.into_iter().flat_map(|answer| follower.take(answer)).collect();
             sink(lines)?;
             // The ledger is at work, if only on the submissions of others that come first.
@@ -113,7 +111,7 @@ impl<E> Packer<E> {
             size +=
                 record.as_ref().map_or_else(|malformed| size_of::<Certificate>() + malformed.cause.len(), Input::size);
             size += record.as_ref().ok().and_then(|it| it.statement.task()).map_or(0, |task| 2 * task.as_str().len());
-            // A submission waits whole for a missing set, so the handover that the set needs must not be in it.
+            // A set is waited for only if an earlier submission holds the handover that names it.
             if !records.is_empty() && (size > SUBMISSION_BYTES.min(room / 4) || epoch > self.highest) {
                 self.held = Some(record);
                 break;

@@ -108,12 +108,10 @@ impl Tail {
 
     /// A server that lost its latest messages in a power cut gives their places to new ones, which would be skipped.
     async fn is_rewound(&self) -> bool {
-        let stream = self.cluster.state(self.topic).await;
-        let (first, end) = (stream.first_sequence, stream.last_sequence);
-        let Some(last) = self.last.filter(|last| (first..=end).contains(&last.sequence)) else {
-            return end + 1 < self.next;
-        };
-        self.cluster.message(self.topic, last.sequence).await.is_some_and(|now| Label::new(last.sequence, &now) != last)
+        match self.last {
+            Some(last) => self.cluster.has_lost(self.topic, last).await,
+            None => self.cluster.state(self.topic).await.last_sequence + 1 < self.next,
+        }
     }
 
     async fn try_read(
@@ -194,6 +192,6 @@ impl SealedTail {
     }
 
     pub fn unreadable(&self) -> ServiceError {
-        ServiceError::Unreadable { stream: self.tail.cluster.stream(self.tail.topic) }
+        self.tail.cluster.unreadable(self.tail.topic)
     }
 }

@@ -10,6 +10,7 @@ use super::{
     Member,
     cluster::{ACK_WAIT, Cluster, Topic},
     connection::back_off,
+    health::{self, Role},
     messages::{Label, Submission, Verdict},
     sets::Announced,
     tail::pull,
@@ -24,9 +25,6 @@ use crate::{
     },
 };
 
-/// How often a submission that is ahead of its set comes round again.
-const RETRY: Duration = Duration::from_secs(1);
-
 /// How a worker runs.
 #[derive(Debug)]
 pub struct Worker {
@@ -36,7 +34,7 @@ pub struct Worker {
     pub engine: Options,
     /// Its cluster.
     pub member: Member,
-    /// How long a certificate that is ahead of its set is retried before it is `unknown`.
+    /// How long the ledger is to wait for a set that a final handover names, before its certificates are `unknown`.
     pub set_wait: Duration,
 }
 
@@ -56,19 +54,31 @@ async fn run(worker: Worker, engine: Engine, process: &Arc<Process>) -> Result<(
     let Some(started) = process.draining.run_until_cancelled(start(&worker, &engine, process)).await else {
         return Ok(());
     };
-    let (cluster, mut announced) = started?;
-    let retries = worker.set_wait.div_duration_f64(RETRY).ceil() as i64;
-    let mut batcher = Batcher::new(&engine, &announced.current);
-    let mut queue = None;
-    let mut bytes_each = 0;
+    let (cluster, announced) = started?;
     process.set_ready();
+    tokio::select! {
+        ended = take_submissions(&cluster, announced, &engine, process, worker.set_wait) => ended,
+        never = health::watch(&cluster, process, Role::Worker) => never,
+    }
+}
+
+async fn take_submissions(
+    cluster: &Cluster,
+    mut announced: Announced,
+    engine: &Engine,
+    process: &Arc<Process>,
+    set_wait: Duration,
+) -> Result<()> {
+    let mut queue = None;
+    let mut batcher = Batcher::new(engine, &announced.current);
+    let mut bytes_each = 0;
     while !process.draining.is_cancelled() {
         let Some(consumer) = &queue else {
             queue = process.draining.run_until_cancelled(cluster.queue()).await;
             continue;
         };
         let bytes = bytes_each * batcher.worker.batch_size();
-        let pulled = pull(&cluster, consumer, bytes, Duration::from_secs(1)).await;
+        let pulled = pull(cluster, consumer, bytes, Duration::from_secs(1)).await;
         let messages = match pulled.map_err(|error| error.to_string()) {
             Ok(messages) if messages.is_empty() => continue,
             Ok(messages) => messages,
@@ -78,27 +88,27 @@ async fn run(worker: Worker, engine: Engine, process: &Arc<Process>) -> Result<(
                 continue;
             }
         };
-        let (messages, deliveries): (Vec<_>, Vec<_>) = messages
-            .into_iter()
-            .filter_map(|message| Delivery::of(&message, retries, process).map(|it| (message, it)))
-            .unzip();
+        let (messages, deliveries): (Vec<_>, Vec<_>) =
+            messages.into_iter().filter_map(|message| Delivery::of(&message).map(|it| (message, it))).unzip();
         let batch = async {
             announced.catch_up().await?;
             let (engine, sets, process) = (engine.clone(), announced.current.clone(), process.clone());
             process.metrics.hold(&sets);
-            let (verdicts, returned) =
-                blocking(move || (examine(&engine, &sets, deliveries, &mut batcher, &process.metrics), batcher)).await;
-            publish(&cluster, verdicts.iter().flatten().collect()).await;
+            let (verdicts, returned) = blocking(move || {
+                (examine(&engine, &sets, deliveries, set_wait, &mut batcher, &process.metrics), batcher)
+            })
+            .await;
+            publish(cluster, &verdicts).await;
             Ok::<_, ServiceError>((verdicts, returned))
         };
         let (verdicts, returned) = holding(&messages, batch).await?;
         batcher = returned;
-        let (mut bytes, mut count) = (0, 0);
-        for (message, verdict) in messages.iter().zip(verdicts) {
-            (bytes, count) = (bytes + message.length, count + verdict.as_ref().map_or(0, |it| it.refusals.len()));
+        for message in &messages {
             // A lost acknowledgement costs only a second verdict, which the ledger passes over.
-            let _ = message.ack_with(if verdict.is_some() { AckKind::Ack } else { AckKind::Nak(Some(RETRY)) }).await;
+            let _ = message.ack().await;
         }
+        let bytes: usize = messages.iter().map(|message| message.length).sum();
+        let count: usize = verdicts.iter().map(|verdict| verdict.refusals.len()).sum();
         bytes_each = bytes.checked_div(count).unwrap_or(bytes_each);
     }
     let _ = tokio::time::timeout(Duration::from_secs(1), cluster.jetstream.client().flush()).await;
@@ -142,20 +152,11 @@ async fn holding<T>(messages: &[Message], work: impl Future<Output = T>) -> T {
 pub(super) struct Delivery {
     pub sequence: u64,
     pub payload: Bytes,
-    /// Whether it may still be put off until a set arrives.
-    pub patient: bool,
 }
 
 impl Delivery {
-    /// Patience is counted in deliveries, so no two machines' clocks are compared.
-    fn of(message: &Message, retries: i64, process: &Process) -> Option<Self> {
-        let info = message.info().ok()?;
-        process.metrics.backlog.set(info.pending as i64);
-        Some(Self {
-            sequence: info.stream_sequence,
-            payload: message.payload.clone(),
-            patient: info.delivered <= retries,
-        })
+    fn of(message: &Message) -> Option<Self> {
+        Some(Self { sequence: message.info().ok()?.stream_sequence, payload: message.payload.clone() })
     }
 }
 
@@ -198,18 +199,15 @@ impl Batcher {
     }
 }
 
-/// A verdict for each delivery, except those that should wait for a set. Submissions share batches.
+/// A verdict for each delivery. Submissions share batches.
 pub(super) fn examine(
     engine: &Engine,
     sets: &Sets,
     deliveries: Vec<Delivery>,
+    set_wait: Duration,
     batcher: &mut Batcher,
     metrics: &Metrics,
-) -> Vec<Option<Verdict>> {
-    let first = sets.iter().next().map(|set| set.membership().epoch());
-    // No set can come for an epoch before the ledger's first.
-    let early =
-        |submission: &Submission| submission.epochs().into_iter().any(|at| Some(at) > first && sets.get(at).is_none());
+) -> Vec<Verdict> {
     let mut verdicts = Vec::new();
     let mut deliveries = deliveries.into_iter();
     engine.install(|| {
@@ -217,18 +215,15 @@ pub(super) fn examine(
             // Read a batch's worth at a time, since records take far more memory than short lines do.
             let mut queued = Vec::new();
             while batcher.queue.pending() < engine.batch_limit(sets)
-                && let Some(Delivery { sequence, payload, patient }) = deliveries.next()
+                && let Some(Delivery { sequence, payload }) = deliveries.next()
             {
                 let submission = Submission::read(Label::new(sequence, &payload), payload);
-                let is_due = !(patient && early(&submission));
-                queued.push(is_due.then(|| batcher.submit(submission)));
+                queued.push(batcher.submit(submission));
             }
             batcher.verify_waiting(engine, sets, metrics);
-            for entry in queued {
-                verdicts.push(entry.map(|(submission, ticket)| {
-                    let outcomes = ticket.wait().expect("the worker has just answered every request");
-                    Verdict::new(&submission, sets, outcomes.into_iter())
-                }));
+            for (submission, ticket) in queued {
+                let outcomes = ticket.wait().expect("the worker has just answered every request");
+                verdicts.push(Verdict::new(&submission, sets, outcomes.into_iter(), set_wait));
             }
         }
     });
@@ -236,8 +231,8 @@ pub(super) fn examine(
 }
 
 /// Stores verdicts together, under one seal.
-pub(super) async fn publish(cluster: &Cluster, verdicts: Vec<&Verdict>) {
+pub(super) async fn publish(cluster: &Cluster, verdicts: &[Verdict]) {
     if !verdicts.is_empty() {
-        cluster.publish_sealed(Topic::Verdicts, &postcard::to_stdvec(&verdicts).expect("memory takes it")).await;
+        cluster.publish_sealed(Topic::Verdicts, &Verdict::encode(verdicts)).await;
     }
 }
