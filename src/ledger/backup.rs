@@ -5,7 +5,7 @@ use std::path::Path;
 use serde::Serialize;
 
 use super::{
-    Ledger, LedgerError,
+    Footprint, Ledger, LedgerError,
     error::Result,
     store::{Directory, Journal, Record},
 };
@@ -45,7 +45,7 @@ impl Ledger {
             for digest in &sets {
                 copy.save_set(&source.load_set(digest)?)?;
             }
-            let restored = Self::load(copy)?;
+            let restored = Self::load(copy, Footprint::USUAL)?;
             Ok(Backup { cursor: restored.cursor(), sets: sets.len(), journal_bytes: journal.end() })
         })
     }

@@ -27,6 +27,7 @@ use bytes::Bytes;
 pub use error::LedgerError;
 pub use explain::{Exhibit, Explanation, Finding, Signer, Subject};
 pub use feed::{Change, Standing};
+pub(crate) use open::Footprint;
 pub use open::Pruned;
 pub use questions::{Assignment, TaskState, TaskStatus};
 pub use run::{Report, Run};

@@ -28,17 +28,35 @@ pub struct Pruned {
     pub bytes_freed: u64,
 }
 
+/// The memory that a stored ledger spends on speed.
+#[derive(Clone, Copy)]
+pub(crate) struct Footprint {
+    cache_bytes: usize,
+    backlog_records: usize,
+}
+
+impl Footprint {
+    pub const USUAL: Self = Self { cache_bytes: 64 << 20, backlog_records: BACKLOG_RECORDS };
+    /// For a writer that applies a few thousand certificates a second at most, as a signer does.
+    pub const SMALL: Self = Self { cache_bytes: 4 << 20, backlog_records: 1 << 12 };
+}
+
 impl Ledger {
-    fn assemble(journal: Journal, index: Index, checkpoint: Checkpoint, directory: Option<Directory>) -> Self {
+    fn assemble(
+        journal: Journal,
+        index: Index,
+        checkpoint: Checkpoint,
+        directory: Option<Directory>,
+        limit: usize,
+    ) -> Self {
         let Checkpoint { offset, bookmark, summary } = checkpoint;
-        let limit = if directory.is_some() { BACKLOG_RECORDS } else { BACKLOG_RECORDS_IN_MEMORY };
         let (rules, backlog) = (Rules::new(Shelving::new(index), summary), Backlog { from: offset, records: 0, limit });
         Self { rules, journal, roster: Roster::default(), bookmark, backlog, stopped: false, directory }
     }
 
     fn blank() -> Self {
         let checkpoint = Checkpoint { offset: 0, bookmark: None, summary: Summary::default() };
-        Self::assemble(Journal::scratch(), Index::default(), checkpoint, None)
+        Self::assemble(Journal::scratch(), Index::default(), checkpoint, None, BACKLOG_RECORDS_IN_MEMORY)
     }
 
     /// A ledger that lasts as long as the process, and trusts the set of the lowest epoch. It is cheap to make, and
@@ -61,12 +79,16 @@ impl Ledger {
     /// Opens the ledger in `directory` as its one writer, and adds `sets` to it. If there is none, makes one that is
     /// pinned to the set of the lowest epoch. The whole journal is checked first.
     pub fn open(directory: &Path, sets: &Sets) -> Result<Self> {
+        Self::open_with(directory, sets, Footprint::USUAL)
+    }
+
+    pub(crate) fn open_with(directory: &Path, sets: &Sets, footprint: Footprint) -> Result<Self> {
         let directory = match sets.iter().len() {
             _ if sets.is_foreign() => return Err(LedgerError::Foreign),
             0 => Directory::existing(directory)?.lock()?,
             _ => Directory::create(directory)?,
         };
-        let mut ledger = Self::load(directory)?;
+        let mut ledger = Self::load(directory, footprint)?;
         ledger.add_sets(sets)?;
         ledger.require_set()
     }
@@ -79,9 +101,14 @@ impl Ledger {
         if Index::needs_writer(reader.index())
             && let Ok(writer) = Directory::existing(directory)?.lock()
         {
-            Index::open(writer.index(), Journal::open(&writer.journal(), false)?.identity(), true)?;
+            Index::open(
+                writer.index(),
+                Journal::open(&writer.journal(), false)?.identity(),
+                true,
+                Footprint::USUAL.cache_bytes,
+            )?;
         }
-        Self::load(reader)
+        Self::load(reader, Footprint::USUAL)
     }
 
     /// Takes in what the writer has added since this ledger was opened by [`Ledger::read`]. Others are always current.
@@ -102,9 +129,10 @@ impl Ledger {
         if self.roster.known.is_empty() { Err(LedgerError::NoSet) } else { Ok(self) }
     }
 
-    pub(super) fn load(directory: Directory) -> Result<Self> {
+    pub(super) fn load(directory: Directory, footprint: Footprint) -> Result<Self> {
         let mut journal = Journal::open(&directory.journal(), directory.is_writer())?;
-        let (index, checkpoint) = Index::open(directory.index(), journal.identity(), directory.is_writer())?;
+        let (index, checkpoint) =
+            Index::open(directory.index(), journal.identity(), directory.is_writer(), footprint.cache_bytes)?;
         let start = Checkpoint { offset: Journal::START, bookmark: None, summary: Summary::default() };
         let checkpoint = checkpoint.unwrap_or(start);
         let offset = checkpoint.offset;
@@ -118,7 +146,7 @@ impl Ledger {
         if directory.is_writer() {
             journal.for_each_record(offset, |_| Ok(()))?;
         }
-        let mut ledger = Self::assemble(journal, index, checkpoint, Some(directory));
+        let mut ledger = Self::assemble(journal, index, checkpoint, Some(directory), footprint.backlog_records);
         ledger.load_sets()?;
         ledger.replay(offset)?;
         Ok(ledger)
@@ -180,7 +208,7 @@ impl Ledger {
         })?;
         drop(ledger);
         // Offsets have moved, so the index is made again, now and not at the next start.
-        Self::load(directory)?;
+        Self::load(directory, Footprint::USUAL)?;
         Ok(pruned)
     }
 

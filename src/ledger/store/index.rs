@@ -36,7 +36,6 @@ type Row<'a> = (Cow<'a, [u8]>, Cow<'a, [u8]>);
 /// Raise this when a row changes its form. An index of any other version is rebuilt.
 const VERSION: u32 = 2;
 
-const CACHE_BYTES: usize = 64 << 20;
 const ROWS: TableDefinition<&[u8], &[u8]> = TableDefinition::new("rows");
 
 /// The state that is in no table, and how much of the journal the index reflects.
@@ -74,19 +73,20 @@ pub struct Index {
     database: Option<Database>,
     generations: Generations,
     path: PathBuf,
+    cache_bytes: usize,
     /// The journal's identity, if this index is the one to write to `path`.
     writes_for: Option<u64>,
 }
 
-fn builder() -> Builder {
+fn builder(cache_bytes: usize) -> Builder {
     let mut builder = Builder::new();
-    builder.set_cache_size(CACHE_BYTES).set_concurrency_mode(ConcurrencyMode::SingleWriter);
+    builder.set_cache_size(cache_bytes).set_concurrency_mode(ConcurrencyMode::SingleWriter);
     builder
 }
 
-fn open_for_writing(path: &Path) -> Stored<Database> {
+fn open_for_writing(path: &Path, cache_bytes: usize) -> Stored<Database> {
     let file = File::options().read(true).write(true).create(true).truncate(false).open(path)?;
-    Ok(builder().create_with_backend(CheckedPages::new(file))?)
+    Ok(builder(cache_bytes).create_with_backend(CheckedPages::new(file))?)
 }
 
 /// Writes rows that are in the order of their keys.
@@ -114,9 +114,10 @@ fn write(database: &Database, rows: &[Row]) -> Stored<()> {
 
 impl Index {
     /// Opens the index of the journal with this identity. Without a usable one, the ledger starts from nothing.
-    pub fn open(path: PathBuf, identity: u64, write: bool) -> Result<(Self, Option<Checkpoint>)> {
+    pub fn open(path: PathBuf, identity: u64, write: bool, cache_bytes: usize) -> Result<(Self, Option<Checkpoint>)> {
         let empty = || Self {
             path: path.clone(),
+            cache_bytes,
             generations: Generations::new(identity, 0),
             writes_for: write.then_some(identity),
             ..Self::default()
@@ -154,10 +155,10 @@ impl Index {
     fn attach(&mut self) -> Stored<()> {
         let transaction = match (&self.database, self.writes_for) {
             (Some(database), _) => database.begin_read()?,
-            (None, Some(_)) => self.database.insert(open_for_writing(&self.path)?).begin_read()?,
-            (None, None) => {
-                builder().open_read_only_with_backend(CheckedPages::new(File::open(&self.path)?))?.begin_read()?
-            }
+            (None, Some(_)) => self.database.insert(open_for_writing(&self.path, self.cache_bytes)?).begin_read()?,
+            (None, None) => builder(self.cache_bytes)
+                .open_read_only_with_backend(CheckedPages::new(File::open(&self.path)?))?
+                .begin_read()?,
         };
         self.snapshot = Some(transaction.open_table(ROWS)?);
         Ok(())
@@ -255,7 +256,7 @@ impl Index {
     fn create(&self, rows: &[Row]) -> Stored<()> {
         let draft = self.path.with_extension("new");
         create_draft(&draft, Some(&self.path.with_file_name(JOURNAL)))?;
-        let database = open_for_writing(&draft)?;
+        let database = open_for_writing(&draft, self.cache_bytes)?;
         write(&database, rows)?;
         database.close()?;
         Ok(fs::rename(draft, &self.path)?)

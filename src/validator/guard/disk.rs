@@ -23,7 +23,7 @@ const ROWS: TableDefinition<&[u8], &[u8]> = TableDefinition::new("rows");
 const CACHE_BYTES: usize = 16 << 20;
 
 /// Unsynced rows are synced once they take this many bytes, which bounds the memory of an adoption.
-const PENDING_BYTES: usize = 16 << 20;
+const PENDING_BYTES: usize = 8 << 20;
 
 type Stored<T> = std::result::Result<T, redb::Error>;
 

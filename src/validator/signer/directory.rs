@@ -6,7 +6,7 @@ use super::{Result, Signer};
 use crate::{
     bls::{SecretKey, Sets},
     engine::Engine,
-    ledger::{Ledger, LedgerError},
+    ledger::{Footprint, Ledger, LedgerError},
     validator::{Guard, GuardError},
 };
 
@@ -24,7 +24,7 @@ fn is_present(path: &Path) -> Result<bool> {
 
 /// The ledger, unless it has been deleted or was never finished.
 fn existing_ledger(path: &Path) -> Result<Option<Ledger>> {
-    match Ledger::open(path, &Sets::default()) {
+    match Ledger::open_with(path, &Sets::default(), Footprint::SMALL) {
         Ok(ledger) => Ok(Some(ledger)),
         Err(LedgerError::Missing { .. } | LedgerError::NoSet) => Ok(None),
         Err(error) => Err(error.into()),
@@ -37,7 +37,7 @@ fn new_ledger(path: &Path, guard: &Guard, sets: &Sets) -> Result<Ledger> {
     if sets.iter().next().is_none_or(|first| *first.membership().digest() != set) {
         return Err(GuardError::FirstSetNeeded { ledger: path.into(), epoch, set });
     }
-    Ok(Ledger::open(path, sets)?)
+    Ok(Ledger::open_with(path, sets, Footprint::SMALL)?)
 }
 
 /// Adds all of the sets, or none if one is refused.

@@ -19,7 +19,7 @@ use crate::{
 type Result<T> = std::result::Result<T, GuardError>;
 
 /// The ledger is synced once it holds this many commits that came only to be locked. Until then the records have them.
-const UNSYNCED_COMMITS: usize = 1 << 14;
+const UNSYNCED_COMMITS: usize = 1 << 12;
 
 /// What a [`Signer`] can be asked. An `epoch` of `None` is the latest that it has entered.
 #[derive(Clone, Debug)]
