@@ -39,6 +39,12 @@ fn the_tutorial_works_as_written() {
 }
 
 #[test]
+fn the_tutorial_works_with_signatures_in_g1() {
+    let page = include_str!("../docs/tutorial.md").replace("quorate keys new", "quorate keys new --scheme min-sig");
+    assert!(follow(&page).text("set-1.json").contains(r#""scheme":"min-sig""#));
+}
+
+#[test]
 fn the_ledgers_examples_work_as_written() {
     let page = include_str!("../docs/ledger.md");
     let scratch = follow(page.split_once("## Speed").map_or(page, |(examples, _)| examples));

@@ -207,6 +207,16 @@ fn keys_and_signatures_of_two_schemes_never_mix() {
 }
 
 #[test]
+fn entries_of_two_schemes_make_no_set() {
+    let entry = |scheme| {
+        let key = SecretKey::from_seed(&[1; 32]).with_scheme(scheme);
+        json!({"pubkey": const_hex::encode(key.public_key().to_bytes())})
+    };
+    let run = Scratch::new().pipe("keys set --chain test -", Value::from(Scheme::ALL.map(entry)).to_string());
+    run.fails_with("validator 0 has a min-pk key and validator 1 a min-sig one");
+}
+
+#[test]
 fn a_written_set_survives_a_tool_that_reads_numbers_as_floats() {
     let large = (1u64 << 53) + 1;
     let draft = parse_set(changed_set(|set| set["validators"][0]["weight"] = json!(large)).as_bytes()).unwrap();

@@ -5,7 +5,7 @@ use std::{
     path::PathBuf,
 };
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use quorate::{
     bls::SecretKey,
     formats::{Source, write_set},
@@ -127,6 +127,7 @@ pub fn run(args: Args) -> Result<Status> {
         }
         Action::Set { chain, epoch, max_faulty, quorum, entries } => {
             let validators = read_entries(&entries)?;
+            check_one_scheme(&validators)?;
             let draft = SetDraft { chain, epoch: Epoch(epoch), max_faulty, quorum, foreign: None, validators };
             let thresholds = input::set_loader(&engine)(&draft)?.membership().thresholds();
             write_set(&mut out, &draft)?;
@@ -146,6 +147,17 @@ pub fn run(args: Args) -> Result<Status> {
     }
     out.flush()?;
     Ok(Status::Success)
+}
+
+fn check_one_scheme(entries: &[Validator]) -> Result<()> {
+    let of = |scheme: Scheme| entries.iter().position(|entry| entry.pubkey.len() == scheme.key_bytes());
+    if let (Some(min_pk), Some(min_sig)) = (of(Scheme::MinPk), of(Scheme::MinSig)) {
+        bail!(
+            "validator {min_pk} has a min-pk key and validator {min_sig} a min-sig one, and a chain has one scheme; \
+             `keys entry --scheme` prints a keystore's entry in either"
+        );
+    }
+    Ok(())
 }
 
 fn read_entries(paths: &[PathBuf]) -> Result<Vec<Validator>> {

@@ -66,7 +66,7 @@ impl Refusal {
         Self { reason, detail: detail.to_string(), heading: Some(Box::new(heading)) }
     }
 
-    pub(super) fn without_set(sets: &Sets, Certificate { epoch, statement, .. }: &Certificate) -> Self {
+    pub(crate) fn without_set(sets: &Sets, Certificate { epoch, statement, .. }: &Certificate) -> Self {
         let heading = Heading::new(*epoch, statement, None);
         let detail = match (sets.iter().next(), sets.iter().next_back()) {
             (Some(lowest), Some(highest)) => match (lowest.membership().epoch(), highest.membership().epoch()) {

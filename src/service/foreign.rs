@@ -78,6 +78,23 @@ impl ServerState {
         Ok(())
     }
 
+    /// Takes in what a cluster has been told: its sets, and the epoch before which it has dropped all. Gives the same
+    /// two of this server afterwards.
+    pub fn merge_foreign_sets(&self, theirs: &Sets, their_floor: Epoch) -> Result<(Sets, Epoch), SetError> {
+        let mut floor = lock(&self.floor);
+        let mut sets = self.held_sets();
+        let mut changed = their_floor > *floor;
+        for set in theirs.iter().filter(|set| set.membership().epoch() >= *floor) {
+            changed |= sets.get(set.membership().epoch()).is_none();
+            sets.insert(set.clone())?;
+        }
+        if changed {
+            sets.remove_before(their_floor);
+            self.hold_from(&mut floor, their_floor, &sets);
+        }
+        Ok((sets, *floor))
+    }
+
     fn hold_from(&self, floor: &mut Epoch, epoch: Epoch, sets: &Sets) {
         *floor = epoch.max(*floor);
         self.share_sets(sets);

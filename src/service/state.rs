@@ -36,6 +36,8 @@ pub(super) struct ServerState {
     pub sets: watch::Sender<Arc<Sets>>,
     /// The epoch before which foreign sets have been dropped. Held while those sets change.
     pub floor: Mutex<Epoch>,
+    /// In a cluster, the foreign sets that its workers will find.
+    pub announced: watch::Sender<Arc<Sets>>,
     /// The end of the ledger's feed.
     pub cursor: watch::Sender<u64>,
 }
@@ -57,6 +59,7 @@ impl ServerState {
             aggregator: Mutex::default(),
             sets,
             floor: Mutex::new(Epoch(0)),
+            announced: watch::Sender::default(),
             cursor,
         };
         state.share_sets(&current);

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use crate::{
     common::Scratch,
-    harness::{Answer, Daemon, LOCAL},
+    harness::{Answer, Daemon, LOCAL, Nats, eventually},
     signers::{Group, with},
 };
 
@@ -132,4 +132,36 @@ fn native_sets_change_only_by_handover() {
     let server = Daemon::ready(&scratch, SERVE);
     add(&server, &Committee { scheme: Scheme::MinPk, epoch: 1 }.json()).refuses(409, "only by handover");
     drop_before(&server, 0).refuses(409, "only by handover");
+}
+
+#[test]
+#[ignore = "needs nats-server"]
+fn workers_and_a_restarted_ledger_follow_the_sets() {
+    let scratch = Scratch::new();
+    let chain = chain(&scratch, Scheme::MinSig);
+    let nats = Nats::start(&scratch, "");
+    let start_ledger = || Daemon::ready(&scratch, &format!("{SERVE} {}", nats.member()));
+    let start_worker = || Daemon::ready(&scratch, &format!("worker {}", nats.member()));
+    let certificates = chain.each_ref().map(Committee::certificate).join("\n");
+    let verdicts = || scratch.pipe(&format!("submit --json {} -", nats.client()), &certificates).verdicts();
+    let unknown = "unknown unknown-epoch";
+
+    let ledger = start_ledger();
+    let worker = start_worker();
+    assert_eq!(verdicts(), ["certified", unknown, unknown]);
+    add(&ledger, &chain[1].json()).is(201);
+    assert_eq!(verdicts(), ["certified", "certified", unknown]);
+    add(&ledger, &chain[2].json()).is(201);
+    drop_before(&ledger, 2).is(200);
+    assert_eq!(verdicts(), [unknown, unknown, "certified"]);
+    eventually("the worker's new epoch", || (worker.metric("epoch") == 2.0).then_some(()));
+
+    // The new ledger is given a dropped set, and reads again the verdicts that were made under it.
+    drop((ledger, worker));
+    let ledger = start_ledger();
+    let worker = start_worker();
+    assert_eq!(epochs(ledger.get("/v1/sets")), [2]);
+    assert_eq!(verdicts(), [unknown, unknown, "certified"]);
+    assert_eq!(worker.log().matches("set announced").count(), 1, "dropped sets are not checked");
+    add(&ledger, &chain[0].json()).refuses(409, "dropped");
 }

@@ -42,7 +42,7 @@ const INLINE_BYTES: usize = 16 << 10;
 /// A server that has loaded its sets and its ledger.
 pub(in crate::service) struct Loaded {
     pub(super) engine: Engine,
-    state: Arc<ServerState>,
+    pub(super) state: Arc<ServerState>,
     /// `None` in a cluster's ledger.
     pub(super) pipeline: Option<Pipeline>,
     memory: Memory,

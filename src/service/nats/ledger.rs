@@ -54,6 +54,8 @@ pub struct ClusterLedger {
     pub new_streams: bool,
 }
 
+type SetsByDigest = HashMap<Digest, ValidatorSet>;
+
 struct Keeper {
     cluster: Arc<Cluster>,
     engine: Engine,
@@ -118,6 +120,10 @@ impl Keeper {
         blocking(move || state.ledger.as_ref().map(|ledger| work(&mut lock(ledger)))).await
     }
 
+    fn is_foreign(&self) -> bool {
+        self.state.sets.borrow().is_foreign()
+    }
+
     fn purged(&self, sequence: u64) -> ServiceError {
         ServiceError::Purged { stream: self.cluster.stream(Topic::Submitted), sequence }
     }
@@ -148,6 +154,9 @@ impl Keeper {
     /// Takes in the sets that any ledger has announced, and announces those that workers lack.
     async fn share_sets(&self) -> Result<()> {
         let mut announced = self.announced.lock().await;
+        if self.is_foreign() {
+            return announced.exchange_foreign_sets(&self.state).await;
+        }
         let fresh = announced.catch_up().await?;
         let first = |sets: &Sets| sets.iter().next().map(|set| (set.membership().epoch(), *set.membership().digest()));
         let own = first(&self.state.sets.borrow());
@@ -291,16 +300,20 @@ impl Keeper {
         worker::publish(&self.cluster, &blocking(examine).await).await;
     }
 
-    /// The sets that these submissions' verdicts name, unless one of them has not been read yet.
-    async fn sets_of(&self, judged: &VecDeque<Judged>) -> Option<HashMap<Digest, ValidatorSet>> {
+    /// The sets that these submissions' verdicts name. It is an error if some are not known, and has those that are.
+    async fn sets_of(&self, judged: &VecDeque<Judged>) -> std::result::Result<SetsByDigest, SetsByDigest> {
         let announced = self.announced.lock().await;
         let mut sets = HashMap::new();
+        let mut has_all = true;
         for Judged { found, .. } in judged {
             for digest in found.second.iter().chain([&found.first]).flat_map(|verdict| &verdict.sets) {
-                sets.insert(*digest, announced.by_digest.get(digest)?.clone());
+                match announced.by_digest.get(digest) {
+                    Some(set) => _ = sets.insert(*digest, set.clone()),
+                    None => has_all = false,
+                }
             }
         }
-        Some(sets)
+        if has_all { Ok(sets) } else { Err(sets) }
     }
 
     /// Takes the next round from the backlog. It is empty if the front submission needs a second verdict.
@@ -308,10 +321,15 @@ impl Keeper {
         let unreadable = || self.cluster.unreadable(Topic::Verdicts);
         let mut judged = backlog.take_judged(ROUND);
         let sets = match self.sets_of(&judged).await {
-            Some(sets) => sets,
-            None => {
+            Ok(sets) => sets,
+            Err(_) => {
                 self.share_sets().await?;
-                self.sets_of(&judged).await.ok_or_else(unreadable)?
+                match self.sets_of(&judged).await {
+                    Ok(sets) => sets,
+                    // The others have been dropped since.
+                    Err(sets) if self.is_foreign() => sets,
+                    Err(_) => return Err(unreadable()),
+                }
             }
         };
         let engine = self.engine.clone();

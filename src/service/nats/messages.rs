@@ -11,7 +11,7 @@ use crate::{
     engine::{Outcome, Refusal, Verified},
     formats::{Reader, Source},
     protocol::{
-        Certificate, Digest, Epoch, Hasher, Heading, Input, Line, Malformed, Reason, Ruling,
+        Certificate, Digest, Epoch, Hasher, Heading, Input, Kind, Line, Malformed, Reason, Ruling,
         limits::MAX_SUBMISSION_CERTIFICATES,
     },
 };
@@ -147,8 +147,14 @@ impl Verdict {
             Some(Refused(reason, detail, heading)) => Some(Outcome::Refused(Refusal { reason, detail, heading })),
             None => {
                 let certificate = record.0.ok()?;
-                let set = sets.get(certificate.epoch)?.membership();
-                Verified::vouched_for(set, certificate).ok().map(Outcome::Authentic)
+                match sets.get(certificate.epoch) {
+                    Some(set) => Verified::vouched_for(set.membership(), certificate).ok().map(Outcome::Authentic),
+                    // Its set was dropped after the worker had used it.
+                    None if certificate.statement.kind() == Kind::Foreign => {
+                        Some(Outcome::Refused(Refusal::without_set(&Sets::default(), &certificate)))
+                    }
+                    None => None,
+                }
             }
         };
         submission.records.into_par_iter().zip(self.refusals).with_min_len(32).map(outcome).collect()

@@ -62,8 +62,8 @@ pub(super) fn restore(
         let verdict = if needs_second { second? } else { first };
 
         let label = verdict.label;
-        let used: Option<Vec<_>> = verdict.sets.iter().map(|digest| sets.get(digest).cloned()).collect();
-        let outcomes = verdict.outcomes(Submission::read(label, payload), &Sets::new(used?).ok()?)?;
+        let used: Vec<_> = verdict.sets.iter().filter_map(|digest| sets.get(digest).cloned()).collect();
+        let outcomes = verdict.outcomes(Submission::read(label, payload), &Sets::new(used).ok()?)?;
         hands_over |= outcomes.iter().filter_map(Outcome::authentic).any(|verified| may_name_an_epoch(state, verified));
         round.push(Restored { label, outcomes });
     }
