@@ -14,7 +14,7 @@ use crate::protocol::{Digest, Epoch, SetError, Text, limits::MAX_BOOKMARK_BYTES}
 pub enum LedgerError {
     #[error("a new ledger needs a validator set to trust")]
     NoSet,
-    #[error("no ledger runs for another protocol's sets")]
+    #[error("no ledger runs for another protocol's sets; a server takes them with --stateless")]
     Foreign,
     #[error("the set is of chain \"{found}\", but the ledger is of \"{expected}\"")]
     OtherChain { expected: Text, found: Text },
