@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, io, num::NonZero};
 
 use bytes::{Buf, Bytes};
 use rayon::prelude::*;
-use serde::Deserialize;
+use serde::{Deserialize, de::IgnoredAny};
 use serde_json::value::RawValue;
 use sse_core::{SseDecoder, SseEvent};
 
@@ -128,6 +128,13 @@ fn read_record(record: &Record) -> Vec<Entry> {
                 entries.push(Entry::new(place, Err(cause)));
             }
             entries
+        }
+        // Read as one object, a list would be blamed for being a list before its real fault is reached.
+        Err(error)
+            if !error.is_data()
+                && let Err(cause) = record.deserialize::<IgnoredAny>() =>
+        {
+            vec![Entry { place, object: Err(cause) }]
         }
         _ => vec![Entry { place, object: Object::from_record(record) }],
     }

@@ -35,6 +35,7 @@ fn a_list_under_data_or_updates_is_read_item_by_item() {
             assert_eq!(third.as_deref(), Ok("file, line 1, item 3"));
         }
     }
+    assert_unreadable(&read(format!("{{\"data\": [{update},]}}"))[0], "file, line 1: it is not valid JSON");
     let bundle = json!({"bootstrap": MAINNET.bootstrap(300).0, "updates": [update], "root": hex([1; 32])});
     let entries = read(bundle.to_string());
     assert!(entries[0].is_ok() && entries[1].is_ok());
