@@ -123,6 +123,7 @@ impl ServerState {
 
     /// The answer to a vote, from its verdict line and, if it is authentic, its receipt.
     fn answer(&self, line: Line, receipt: Option<Receipt>, best: &HashMap<Digest, Best>) -> VoteLine {
+        super::state::log_unknown_epoch(&line);
         let answer = match receipt {
             None => VoteLine::refused(line),
             Some(Receipt::Refused(refusal)) => VoteLine::refused(refusal.line(line.seq)),

@@ -73,9 +73,11 @@ fn replicated_streams_outlive_the_loss_of_any_one_server() {
     let group = Group::first(&scratch);
     let routes = [(); 3].map(|()| TcpListener::bind("127.0.0.1:0").unwrap());
     let routes = routes.map(|free| format!("nats://{}", free.local_addr().unwrap()));
+    // A report that fills a message is larger than this once the server has wrapped it for `submit`.
+    scratch.write("small.conf", "max_payload: 1300");
     let mut servers = [0, 1, 2].map(|at| {
         let cluster = format!("--cluster_name three --cluster {} --routes {}", routes[at], routes.join(","));
-        Nats::start(&scratch, &format!("-sd nats-{at} -n nats-{at} {cluster}"))
+        Nats::start(&scratch, &format!("-c small.conf -sd nats-{at} -n nats-{at} {cluster}"))
     });
     let client = format!("--nats {}", servers.each_ref().map(|it| format!("nats://{}", it.0.address)).join(","));
     let member = format!("{client} --cluster-key cluster.key");
