@@ -10,7 +10,7 @@ use std::cmp::Reverse;
 
 use foldhash::{HashMap, HashMapExt};
 
-use super::pool::{Pool, VOTE_BYTES};
+use super::{pool::Pool, votes::VOTE_BYTES};
 use crate::{
     engine::Verified,
     protocol::{Digest, Role},
@@ -114,8 +114,8 @@ impl Piece<'_> {
         }
         let partial = &pool.partials()[self.place - votes.len()];
         let (payers, first_account) = match partial.observers.is_empty() {
-            true => (&partial.relays, partial.chosen && self.vouched),
-            false => (&partial.observers, partial.chosen),
+            true => (&partial.relays, partial.is_chosen() && self.vouched),
+            false => (&partial.observers, partial.is_chosen()),
         };
         payers.iter().map(|signer| charge(signer, first_account, payers.len())).fold(0.0, f64::max)
     }

@@ -2,10 +2,12 @@
 
 mod eviction;
 mod packing;
+mod partials;
 mod pool;
 mod rivals;
 #[cfg(test)]
 mod tests;
+mod votes;
 
 use foldhash::{HashMap, HashMapExt};
 use rayon::prelude::*;

@@ -2,49 +2,15 @@
 
 use std::sync::Arc;
 
-use foldhash::{HashMap, HashMapExt};
-
-use super::packing::{self, Candidate};
+use super::{
+    partials::{Partial, Partials},
+    votes::{VOTE_BYTES, Vote, Votes},
+};
 use crate::{
     bls::Signature,
     engine::Verified,
-    protocol::{
-        Certificate, Members, Membership, Role, Ruling, SignatureBytes, Statement, Tally, Witness,
-        limits::MAX_SPARE_AGGREGATES,
-    },
+    protocol::{Certificate, Members, Membership, Role, Ruling, Statement, Tally, Witness},
 };
-
-/// One validator's signature.
-#[derive(Debug)]
-pub(super) struct Vote {
-    pub signer: usize,
-    pub role: Role,
-    pub stamp: u64,
-    signature: Signature,
-}
-
-/// Several validators' signatures, which cannot be taken apart.
-#[derive(Debug)]
-pub(super) struct Partial {
-    pub observers: Members,
-    pub relays: Members,
-    pub stamp: u64,
-    /// Whether it is part of the best certificate. Those that are share no signer.
-    pub chosen: bool,
-    tally: Tally,
-    signature: Signature,
-}
-
-/// A vote with its entry in the index, and the room that growing tables keep free.
-pub(super) const VOTE_BYTES: usize = size_of::<Vote>() * 3 / 2 + 48;
-
-impl Partial {
-    /// About how much memory it takes.
-    pub fn bytes(&self) -> usize {
-        let list = |members: &Members| (4 * members.len()).min(members.validators().div_ceil(8));
-        size_of::<Self>() * 3 / 2 + 2 * size_of::<SignatureBytes>() + list(&self.observers) + list(&self.relays)
-    }
-}
 
 #[derive(Debug)]
 pub(super) struct Pool {
@@ -52,22 +18,19 @@ pub(super) struct Pool {
     statement: Statement,
     witness: Option<Witness>,
     opened: u64,
-    votes: Vec<Vote>,
-    /// Each vote's place in `votes`. A relay's vote stays when it observes, so that a replay is known for one.
-    places: HashMap<(u32, Role), u32>,
-    /// The weight of `votes` alone.
-    voted: Tally,
-    partials: Vec<Partial>,
-    partial_places: HashMap<SignatureBytes, usize>,
-    partial_bytes: usize,
-    /// The number of partial aggregates at which the oldest spare ones go.
-    trim_at: usize,
-    /// The weight of the best certificate, unless something has arrived since it was chosen.
-    packed: Option<Tally>,
-    /// The sum of the chosen partial aggregates and of the counted votes among the first so many.
-    folded: Option<(usize, Signature)>,
+    votes: Votes,
+    partials: Partials,
+    sum: Option<RunningSum>,
     /// The verdict of the last certificate that [`Pool::take_new_quorum`] gave.
     announced: Option<Ruling>,
+}
+
+/// The best certificate's signature when it was last asked for. It holds while votes are only added to that.
+#[derive(Clone, Copy, Debug)]
+struct RunningSum {
+    /// How many votes there were.
+    votes: usize,
+    signature: Signature,
 }
 
 /// A certificate's observers and relays, if they fit the set.
@@ -92,15 +55,9 @@ impl Pool {
             statement: verified.statement().clone(),
             witness: None,
             opened: stamp,
-            votes: Vec::with_capacity(1),
-            places: HashMap::new(),
-            voted: Tally::default(),
-            partials: Vec::new(),
-            partial_places: HashMap::new(),
-            partial_bytes: 0,
-            trim_at: 2 * MAX_SPARE_AGGREGATES,
-            packed: None,
-            folded: None,
+            votes: Votes::default(),
+            partials: Partials::default(),
+            sum: None,
             announced: None,
         }
     }
@@ -114,16 +71,16 @@ impl Pool {
     }
 
     pub fn votes(&self) -> &[Vote] {
-        &self.votes
+        self.votes.list()
     }
 
     pub fn partials(&self) -> &[Partial] {
-        &self.partials
+        self.partials.list()
     }
 
     /// The number of votes and partial aggregates.
     pub fn pieces(&self) -> usize {
-        self.votes.len() + self.partials.len()
+        self.votes().len() + self.partials().len()
     }
 
     /// The memory that it would take with no votes.
@@ -139,21 +96,7 @@ impl Pool {
 
     /// About how much memory it takes.
     pub fn bytes(&self) -> usize {
-        self.overhead() + self.votes.len() * VOTE_BYTES + self.partial_bytes
-    }
-
-    fn vote(&self, signer: usize, role: Role) -> Option<&Vote> {
-        self.places.get(&(signer as u32, role)).map(|&place| &self.votes[place as usize])
-    }
-
-    /// Whether a vote stands for its signer: observing replaces relaying.
-    fn counts(&self, vote: &Vote) -> bool {
-        vote.role == Role::Observer || self.vote(vote.signer, Role::Observer).is_none()
-    }
-
-    fn holds_partial(&self, observers: &Members, relays: &Members, signature: &SignatureBytes) -> bool {
-        let held = self.partial_places.get(signature).map(|&place| &self.partials[place]);
-        held.is_some_and(|held| held.observers == *observers && held.relays == *relays)
+        self.overhead() + self.votes().len() * VOTE_BYTES + self.partials.bytes()
     }
 
     /// Whether a certificate of this statement equals one that was added.
@@ -167,17 +110,17 @@ impl Pool {
         witness_fits
             && match sole_signer(&observers, &relays) {
                 Some((signer, role)) => {
-                    self.vote(signer, role).is_some_and(|vote| vote.signature.to_bytes() == certificate.signature)
+                    self.votes.get(signer, role).is_some_and(|vote| vote.signature.to_bytes() == certificate.signature)
                 }
-                None => self.holds_partial(&observers, &relays, &certificate.signature),
+                None => self.partials.holds(&observers, &relays, &certificate.signature),
             }
     }
 
     /// Whether an authentic certificate of this statement is a repeat.
     pub fn has(&self, verified: &Verified) -> bool {
         match sole_signer(verified.observers(), verified.relays()) {
-            Some((signer, role)) => self.vote(signer, role).is_some(),
-            None => self.holds_partial(verified.observers(), verified.relays(), verified.signature()),
+            Some((signer, role)) => self.votes.get(signer, role).is_some(),
+            None => self.partials.holds(verified.observers(), verified.relays(), verified.signature()),
         }
     }
 
@@ -188,97 +131,65 @@ impl Pool {
         }
         let (observers, relays) = (verified.observers(), verified.relays());
         match sole_signer(observers, relays) {
-            Some((signer, role)) => self.push_vote(Vote { signer, role, stamp, signature }),
-            None => {
-                let (observers, relays, tally) = (observers.clone(), relays.clone(), verified.tally());
-                self.push_partial(Partial { observers, relays, stamp, chosen: false, tally, signature });
-            }
+            Some((signer, role)) => self.add_vote(Vote { signer, role, stamp, signature }),
+            None => self.add_partial(Partial {
+                observers: observers.clone(),
+                relays: relays.clone(),
+                stamp,
+                tally: verified.tally(),
+                signature,
+                gain: None,
+            }),
         }
         self.witness = self.witness.or(verified.witness().copied());
-        self.packed = None;
-        if self.partials.len() >= self.trim_at {
-            self.trim();
-        }
         true
     }
 
-    fn push_vote(&mut self, vote: Vote) {
-        let weight = self.membership.weights()[vote.signer];
-        let other = if vote.role == Role::Observer { Role::Relay } else { Role::Observer };
-        if self.vote(vote.signer, other).is_some() {
-            self.folded = None;
-        } else {
-            self.voted.frontier += weight;
+    fn add_vote(&mut self, vote: Vote) {
+        let signer = vote.signer;
+        let has_voted = self.votes.standing(signer).is_some();
+        let added = self.votes.push(vote, self.membership.weights());
+        if self.partials.note_vote(signer, added) || has_voted {
+            self.sum = None;
         }
-        if vote.role == Role::Observer {
-            self.voted.closure += weight;
-        }
-        self.places.insert((vote.signer as u32, vote.role), self.votes.len() as u32);
-        self.votes.push(vote);
     }
 
-    fn push_partial(&mut self, partial: Partial) {
-        self.partial_bytes += partial.bytes();
-        self.partial_places.insert(partial.signature.to_bytes(), self.partials.len());
+    fn add_partial(&mut self, partial: Partial) {
         self.partials.push(partial);
-    }
-
-    /// Drops the oldest spare partial aggregates. Anyone who sees votes can make any number of them.
-    fn trim(&mut self) {
-        self.tally();
-        let spare = self.partials.iter().rev().filter(|partial| !partial.chosen);
-        let newest_dropped = spare.map(|partial| partial.stamp).nth(MAX_SPARE_AGGREGATES);
-        let partials = std::mem::take(&mut self.partials);
-        (self.partial_bytes, self.partial_places) = (0, HashMap::new());
-        for partial in partials.into_iter().filter(|partial| partial.chosen || Some(partial.stamp) > newest_dropped) {
-            self.push_partial(partial);
+        if self.partials.is_crowded() {
+            self.update_choice();
+            self.partials.trim();
         }
-        self.trim_at = 2 * self.partials.len().max(MAX_SPARE_AGGREGATES);
     }
 
     /// Keeps only the votes and partial aggregates whose stamps pass.
     pub fn retain(&mut self, keep: impl Fn(u64) -> bool) {
-        let (votes, partials) = (std::mem::take(&mut self.votes), std::mem::take(&mut self.partials));
-        (self.places, self.partial_places, self.partial_bytes) = (HashMap::new(), HashMap::new(), 0);
-        (self.voted, self.packed, self.folded) = (Tally::default(), None, None);
-        votes.into_iter().filter(|vote| keep(vote.stamp)).for_each(|vote| self.push_vote(vote));
-        partials.into_iter().filter(|partial| keep(partial.stamp)).for_each(|partial| self.push_partial(partial));
-        self.votes.shrink_to_fit();
-        self.partials.shrink_to_fit();
+        self.votes.retain(&keep, self.membership.weights());
+        self.partials.retain(&keep, &self.votes, self.membership.weights());
+        self.sum = None;
     }
 
     /// Replaces everything by the best certificate, as one partial aggregate.
     pub fn compact(&mut self) {
-        let stamps = self.votes.iter().map(|vote| vote.stamp).chain(self.partials.iter().map(|partial| partial.stamp));
-        let (Some(stamp), Some(best), Some((_, signature))) = (stamps.max(), self.best(), self.folded) else { return };
+        let stamps =
+            self.votes().iter().map(|vote| vote.stamp).chain(self.partials().iter().map(|partial| partial.stamp));
+        let Some(stamp) = stamps.max() else { return };
+        let Some(best) = self.best() else { return };
+        let Some(sum) = self.sum else { return };
         self.retain(|_| false);
-        self.add(&best, signature, stamp);
+        self.add(&best, sum.signature, stamp);
     }
 
-    /// The weight of the votes that a partial aggregate would stand in for.
-    fn voted_within(&self, partial: &Partial) -> Tally {
-        let mut tally = Tally::default();
-        let mut count = |vote: &Vote| {
-            let weight = self.membership.weights()[vote.signer];
-            tally.frontier += weight;
-            tally.closure += if vote.role == Role::Observer { weight } else { 0 };
-        };
-        if self.votes.len() < partial.observers.len() + partial.relays.len() {
-            let within = |vote: &&Vote| partial.observers.contains(vote.signer) || partial.relays.contains(vote.signer);
-            self.votes.iter().filter(within).filter(|vote| self.counts(vote)).for_each(&mut count);
-        } else {
-            let counted = |signer| self.vote(signer, Role::Observer).or_else(|| self.vote(signer, Role::Relay));
-            partial.observers.iter().chain(partial.relays.iter()).filter_map(counted).for_each(&mut count);
+    fn update_choice(&mut self) {
+        if self.partials.update_choice(&self.votes, &self.membership) {
+            self.sum = None;
         }
-        tally
     }
 
-    /// Chooses among the partial aggregates if need be, and gives the weight of the best certificate.
+    /// The weight of the best certificate.
     pub fn tally(&mut self) -> Tally {
-        if self.partials.is_empty() {
-            return self.voted;
-        }
-        self.packed.unwrap_or_else(|| self.pack())
+        self.update_choice();
+        self.partials.gain().on_top_of(self.votes.tally())
     }
 
     /// Whether the best certificate has the weight to be strong.
@@ -299,77 +210,68 @@ impl Pool {
         Some(best)
     }
 
-    fn pack(&mut self) -> Tally {
-        let candidates = self.partials.iter().map(|partial| {
-            let (own, replaced) = (partial.tally, self.voted_within(partial));
-            let less = |own: u64, replaced: u64| i128::from(own) - i128::from(replaced);
-            let gain = [less(own.closure, replaced.closure), less(own.frontier, replaced.frontier)];
-            Candidate { signers: [&partial.observers, &partial.relays], gain, chosen: partial.chosen }
-        });
-        let (mut chosen, [closure, frontier]) = packing::pack(&candidates.collect::<Vec<_>>(), self.membership.len());
-        if self.votes.is_empty() && !chosen.contains(&true) {
-            // Only validators without weight have signed.
-            chosen[0] = true;
-        }
-        for (partial, chosen) in self.partials.iter_mut().zip(chosen) {
-            if std::mem::replace(&mut partial.chosen, chosen) != chosen {
-                self.folded = None;
-            }
-        }
-        let plus = |voted: u64, gain: i128| (i128::from(voted) + gain) as u64;
-        let tally = Tally { closure: plus(self.voted.closure, closure), frontier: plus(self.voted.frontier, frontier) };
-        *self.packed.insert(tally)
-    }
-
     /// The chosen partial aggregates, and the votes of everybody else. `None` if their signatures cancel, which takes
     /// all of the signers to collude.
     pub fn best(&mut self) -> Option<Verified> {
-        self.tally();
-        let chosen: Vec<_> = self.partials.iter().filter(|partial| partial.chosen).collect();
-        let gather = |indices: &mut dyn Iterator<Item = usize>| {
-            Members::from_indices(self.membership.len(), indices.map(|index| index as u64))
-                .expect("chosen partial aggregates and counted votes share no signer")
+        self.update_choice();
+        let chosen: Vec<_> = self.partials.list().iter().filter(|partial| partial.is_chosen()).collect();
+        let chosen_observers = self.join(chosen.iter().map(|partial| &partial.observers).collect());
+        let chosen_relays = self.join(chosen.iter().map(|partial| &partial.relays).collect());
+        let is_used = |vote: &&Vote| {
+            self.votes.counts(vote) && !chosen_observers.contains(vote.signer) && !chosen_relays.contains(vote.signer)
         };
-        let gather_chosen = |role: fn(&Partial) -> &Members| match chosen[..] {
-            [only] => role(only).clone(),
-            _ => gather(&mut chosen.iter().flat_map(|partial| role(partial).iter())),
+        let voters = |role| {
+            let votes = self.votes.list().iter().filter(|vote| vote.role == role);
+            self.members(votes.filter(is_used).map(|vote| vote.signer))
         };
-        let covered = [gather_chosen(|partial| &partial.observers), gather_chosen(|partial| &partial.relays)];
-        let used = |vote: &&Vote| self.counts(vote) && !covered.iter().any(|members| members.contains(vote.signer));
-        let voters =
-            |role| gather(&mut self.votes.iter().filter(|vote| vote.role == role).filter(used).map(|vote| vote.signer));
-        let (observers, relays) = (covered[0].union(&voters(Role::Observer)), covered[1].union(&voters(Role::Relay)));
+        let observers = chosen_observers.union(&voters(Role::Observer));
+        let relays = chosen_relays.union(&voters(Role::Relay));
 
-        let (done, base) = match &self.folded {
-            Some((done, sum)) => (*done, vec![sum]),
-            None => (0, chosen.iter().map(|partial| &partial.signature).collect()),
+        let mut terms = match &self.sum {
+            Some(sum) => vec![&sum.signature],
+            None => chosen.iter().map(|partial| &partial.signature).collect(),
         };
-        let rest = self.votes[done..].iter().filter(used).map(|vote| &vote.signature);
-        let signature = Signature::aggregate(base.into_iter().chain(rest))?;
-        self.folded = Some((self.votes.len(), signature));
+        let summed = self.sum.map_or(0, |sum| sum.votes);
+        terms.extend(self.votes.list()[summed..].iter().filter(is_used).map(|vote| &vote.signature));
+        let signature = Signature::aggregate(terms)?;
+        self.sum = Some(RunningSum { votes: self.votes.list().len(), signature });
         // A sum of authentic signatures of disjoint signers is authentic.
         Verified::vouched_for(&self.membership, self.certificate(&observers, &relays, &signature)).ok()
     }
 
+    fn members(&self, distinct: impl Iterator<Item = usize>) -> Members {
+        Members::from_indices(self.membership.len(), distinct.map(|index| index as u64))
+            .expect("chosen partial aggregates and counted votes share no signer")
+    }
+
+    /// The union of disjoint parts, in time that grows only with their members.
+    fn join(&self, parts: Vec<&Members>) -> Members {
+        match parts[..] {
+            [only] => only.clone(),
+            _ => self.members(parts.iter().flat_map(|part| part.iter())),
+        }
+    }
+
     /// The validators who observed the statement, some perhaps more than once.
     pub fn observers(&self) -> impl Iterator<Item = usize> {
-        let voters = self.votes.iter().filter(|vote| vote.role == Role::Observer).map(|vote| vote.signer);
-        voters.chain(self.partials.iter().flat_map(|partial| partial.observers.iter()))
+        let voters = self.votes().iter().filter(|vote| vote.role == Role::Observer).map(|vote| vote.signer);
+        voters.chain(self.partials().iter().flat_map(|partial| partial.observers.iter()))
     }
 
     /// Whether a validator is known to have observed the statement.
     pub fn observed_by(&self, signer: usize) -> bool {
-        self.vote(signer, Role::Observer).is_some() || self.partials.iter().any(|held| held.observers.contains(signer))
+        self.votes.get(signer, Role::Observer).is_some()
+            || self.partials().iter().any(|held| held.observers.contains(signer))
     }
 
     /// The vote, or else a partial aggregate, which shows that a validator observed the statement, and its observers.
     pub fn evidence(&self, signer: usize) -> Option<(Certificate, Members)> {
         let nobody = Members::none(self.membership.len());
-        if let Some(vote) = self.vote(signer, Role::Observer) {
+        if let Some(vote) = self.votes.get(signer, Role::Observer) {
             let observers = Members::from_indices(self.membership.len(), [signer as u64]).ok()?;
             return Some((self.certificate(&observers, &nobody, &vote.signature), observers));
         }
-        let partial = self.partials.iter().find(|partial| partial.observers.contains(signer))?;
+        let partial = self.partials().iter().find(|partial| partial.observers.contains(signer))?;
         Some((self.certificate(&partial.observers, &partial.relays, &partial.signature), partial.observers.clone()))
     }
 

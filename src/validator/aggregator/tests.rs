@@ -207,3 +207,63 @@ fn spare_aggregates_of_one_statement_are_bounded_and_the_chosen_ones_stay() {
     aggregator.remove(first.id());
     assert_eq!((aggregator.usage().statements, aggregator.pool_bytes), (0, 0));
 }
+
+/// Two thousand partial aggregates of `size` signers each, which overlap, among 256 validators of weight 1.
+fn flood(template: &Verified, size: usize) -> impl Iterator<Item = Verified> {
+    let mut rng = rand_chacha::ChaCha8Rng::seed_from_u64(7);
+    (0..2000).map(move |_| {
+        let signers: Vec<_> = rand::seq::index::sample(&mut rng, 256, size).iter().map(|at| at as u64).collect();
+        let (observers, relays) = signers.split_at(1);
+        unsigned(template, template.statement(), observers, relays)
+    })
+}
+
+#[test]
+fn a_partial_aggregate_costs_the_same_however_many_came_before() {
+    let committee = Committee::new(0, &[1; 256]);
+    let template = committee.verify(committee.sign(&task(1, "a"), &[0], &[]));
+    let mut partials = partials::Partials::default();
+    let mut searched = Vec::new();
+    for piece in flood(&template, 100) {
+        partials.push(partials::Partial {
+            observers: piece.observers().clone(),
+            relays: piece.relays().clone(),
+            stamp: 0,
+            tally: piece.tally(),
+            signature: template.signature_point().unwrap(),
+            gain: None,
+        });
+        searched.push(partials.next_search().unwrap().places.len());
+    }
+    let [early, late] = [&searched[100..300], &searched[1000..]].map(|part| part.iter().sum::<usize>() / part.len());
+    assert!(late <= early + early / 2, "{early} and then {late} aggregates searched for each");
+
+    let for_a_vote = |_| {
+        partials.note_vote(0, Tally::default());
+        partials.next_search().map_or(0, |scope| scope.places.len())
+    };
+    assert!((0..1000).map(for_a_vote).sum::<usize>() / 1000 <= early);
+}
+
+#[test]
+fn a_flood_of_partial_aggregates_keeps_no_quorum_from_forming() {
+    let committee = Committee::new(0, &[1; 256]);
+    let statement = task(1, "a");
+    let template = committee.verify(committee.sign(&statement, &[0], &[]));
+    let everyone: Vec<u64> = (0..256).collect();
+    // Honest validators vote one by one, or in four aggregates.
+    for (flood_size, honest_size) in [(4, 1), (4, 64), (100, 1), (100, 64)] {
+        let mut aggregator = Aggregator::default();
+        let honest = everyone.chunks(honest_size).map(|observers| unsigned(&template, &statement, observers, &[]));
+        let mut closure = 0;
+        for (count, piece) in flood(&template, flood_size).take(300).chain(honest).enumerate() {
+            aggregator.add(&piece);
+            let tally = aggregator.tally(template.id()).unwrap();
+            assert!(tally.closure >= std::mem::replace(&mut closure, tally.closure));
+            if count % 23 == 0 {
+                assert_eq!(aggregator.best(template.id()).unwrap().tally(), tally);
+            }
+        }
+        assert_eq!(closure, 256, "{flood_size}, {honest_size}");
+    }
+}
