@@ -12,6 +12,7 @@ use quorate::{
     bls::Sets,
     engine::Verified,
     formats::{Record, write_certificate},
+    ledger::Contest,
     protocol::{Digest, Escaped, limits::AGGREGATOR_BYTES},
     validator::{Aggregator, Equivocation, Receipt},
 };
@@ -71,7 +72,9 @@ struct Account<'a> {
     /// Statements that have votes and no certificate, since their signers' keys cancel.
     cancelled: u64,
     strong: HashSet<Digest>,
-    rivals: HashSet<[Digest; 2]>,
+    /// The contests that a strong statement has answered, by set.
+    decided: HashSet<(Digest, Contest)>,
+    has_conflict: bool,
     /// Double votes on results. They wait for the end, when it is known which witnesses may be shown.
     on_results: Vec<Equivocation>,
 }
@@ -125,7 +128,7 @@ fn aggregate(args: &Args, evidence: &mut (impl Write + Send)) -> Result<Status> 
 impl<'a> Account<'a> {
     fn new(sets: &'a Sets) -> Self {
         let (out, notes) = (BufWriter::new(io::stdout()), BufWriter::new(io::stderr()));
-        let (strong, rivals) = Default::default();
+        let (strong, decided) = Default::default();
         Self {
             sets,
             out,
@@ -136,7 +139,8 @@ impl<'a> Account<'a> {
             weak: 0,
             cancelled: 0,
             strong,
-            rivals,
+            decided,
+            has_conflict: false,
             on_results: Vec::new(),
         }
     }
@@ -146,7 +150,11 @@ impl<'a> Account<'a> {
     }
 
     fn write_strong(&mut self, certificate: &Verified) -> io::Result<()> {
-        self.strong.insert(*certificate.id());
+        if self.strong.insert(*certificate.id())
+            && let Some(contest) = Contest::of(certificate.statement())
+        {
+            self.has_conflict |= !self.decided.insert((*certificate.membership().digest(), contest));
+        }
         write_certificate(&mut self.out, &certificate.certificate())
     }
 
@@ -174,12 +182,10 @@ impl<'a> Account<'a> {
     }
 
     fn accuse(&mut self, proof: Equivocation, evidence: &mut impl Write) -> io::Result<()> {
-        let Equivocation { validators, first, second, statements } =
-            proof.for_publication(|id| self.strong.contains(id));
+        let Equivocation { validators, first, second, .. } = proof.for_publication(|id| self.strong.contains(id));
         let set = self.sets.get(first.epoch).expect("an authentic certificate has its set").membership();
         let names: Vec<_> = validators.iter().map(|&index| set.describe(index)).collect();
         self.note(&format!("equivocation: {} observed both of these:", names.join(", ")))?;
-        self.rivals.insert(statements);
         [first, second].iter().try_for_each(|vote| {
             self.note(&format!("  {}", serde_json::to_string(vote)?))?;
             write_certificate(&mut *evidence, vote)
@@ -196,7 +202,7 @@ impl<'a> Account<'a> {
             self.note("memory ran out, and the oldest votes were dropped; raise --memory to be sure of all of them")?;
         }
         self.notes.flush()?;
-        Ok(if self.rivals.iter().any(|pair| pair.iter().all(|id| self.strong.contains(id))) {
+        Ok(if self.has_conflict {
             Status::Conflict
         } else if strong > 0 && weak == 0 && self.cancelled == 0 && dropped == 0 {
             Status::Success

@@ -3,12 +3,17 @@
 use std::{
     fmt::Display,
     io::{self, BufWriter, Write},
+    path::PathBuf,
 };
 
 use anyhow::Result;
 use indicatif::HumanCount;
 use quorate::{
-    ledger::{Audit, Auditor, Duplicates, Quartiles, Rivals, Seen, Standing, Unlocked, in_words},
+    bls::Sets,
+    ledger::{
+        Audit, Auditor, Conduct, Culprit, Duplicates, Ledger, Participation, Quartiles, Rivals, Seen, Signer, Standing,
+        Unlocked, in_words,
+    },
     protocol::Verdict,
 };
 
@@ -27,11 +32,18 @@ const SHOWN: usize = 10;
 ///
 /// Reports conflicts, commitments with no result, results with no commitment, stale and duplicate results, commits that
 /// were never locked, relay-only quorums, rivals among weak certificates too, and how closure compares with frontier.
+/// It names the validators who observed rivals, and tells how often each observed, only relayed, or was absent.
 #[derive(clap::Args)]
 #[command(after_help = STATUSES)]
+#[command(mut_arg("validators", |sets| sets.required(false).required_unless_present("state")))]
+#[command(mut_arg("files", |files| files.required(false).required_unless_present("state")))]
 pub struct Args {
     #[command(flatten)]
     sets: SetArgs,
+
+    /// Also audit what the ledger in this directory keeps, under its sets. Another process may be writing to it
+    #[arg(long, value_name = "DIR")]
+    state: Option<PathBuf>,
 
     /// Print every finding, as one JSON object
     #[arg(long)]
@@ -46,8 +58,17 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<Status> {
     let engine = args.engine.start()?;
-    let sets = args.sets.load(&engine)?;
-    let (mut auditor, progress) = (Auditor::new(&sets)?, progress(None));
+    let given = args.sets.load(&engine)?;
+    let stored = args.state.as_deref().map(Ledger::read).transpose()?;
+    let sets = match &stored {
+        Some(ledger) => with_sets_of(ledger, &given)?,
+        None => given,
+    };
+    let mut auditor = Auditor::new(&sets)?;
+    if let Some(ledger) = stored {
+        auditor.add_ledger(&ledger)?;
+    }
+    let progress = progress(None);
     engine.verify_arrivals(&sets, args.input.open(&progress)?, |outcomes| {
         progress.inc(outcomes.len() as u64);
         Ok(outcomes.iter().try_for_each(|outcome| auditor.add(outcome))?)
@@ -64,6 +85,18 @@ pub fn run(args: Args) -> Result<Status> {
     }
     out.flush()?;
     Ok(status(audit.counts.iter().map(|count| count.verdict)))
+}
+
+/// The ledger's sets, and those given for epochs that it has none for.
+fn with_sets_of(ledger: &Ledger, given: &Sets) -> Result<Sets> {
+    let mut sets = ledger.sets().clone();
+    for set in given.iter() {
+        ledger.check_set(set.membership())?;
+        if sets.get(set.membership().epoch()).is_none() {
+            sets.insert(set.clone())?;
+        }
+    }
+    Ok(sets)
 }
 
 fn print(out: &mut impl Write, audit: &Audit) -> io::Result<()> {
@@ -98,11 +131,11 @@ fn print(out: &mut impl Write, audit: &Audit) -> io::Result<()> {
     section(out, "Locks with no commit", &audit.locks_without_commit, standing)?;
     section(out, "Statements of untrusted sets", &audit.untrusted, standing)?;
     section(out, "Relay-only quorums", &audit.relay_quorums, seen)?;
-    section(out, "Pairs of rivals", &audit.rivals, |Rivals { first, second, frontier_overlap, closure_overlap }| {
-        let proof = if *closure_overlap == 0 { "no weight is provably at fault" } else { "that weight observed both" };
-        let overlaps = format!("frontier overlap {frontier_overlap}, closure overlap {closure_overlap}");
-        format!("{}\n  {}\n    {overlaps}: {proof}", seen(first), seen(second))
-    })?;
+    section(out, "Pairs of rivals", &audit.rivals, rivals)?;
+    section(out, "Validators who observed both of a pair", &audit.culprits, culprit)?;
+    for participation in audit.participation.iter().rev().take(SHOWN).rev() {
+        print_participation(out, participation)?;
+    }
 
     let Some(spread) = audit.spread else { return Ok(()) };
     writeln!(out, "\n{:22}{:>8}{:>8}{:>8}{:>8}{:>8}", "Spread", "least", "25%", "median", "75%", "most")?;
@@ -113,6 +146,31 @@ fn print(out: &mut impl Write, audit: &Audit) -> io::Result<()> {
     ] {
         let shares = [min, lower, median, upper, max].map(|share| format!("{:>7.1}%", 100.0 * share));
         writeln!(out, "  {name:20}{}", shares.concat())?;
+    }
+    Ok(())
+}
+
+fn rivals(Rivals { first, second, frontier_overlap, closure_overlap, observed_both }: &Rivals) -> String {
+    let names: Vec<_> = observed_both.iter().take(SHOWN).map(Signer::to_string).collect();
+    let proof = match observed_both.len() {
+        0 => "no weight is provably at fault".into(),
+        1..=SHOWN => format!("{} observed both", names.join(", ")),
+        all => format!("{} and {} more observed both", names.join(", "), all - SHOWN),
+    };
+    let overlaps = format!("frontier overlap {frontier_overlap}, closure overlap {closure_overlap}");
+    format!("{}\n  {}\n    {overlaps}: {proof}", seen(first), seen(second))
+}
+
+fn culprit(Culprit { epoch, validator, pairs }: &Culprit) -> String {
+    format!("{validator} of epoch {epoch}, weight {}: {}", validator.weight, counted(*pairs, "pair"))
+}
+
+fn print_participation(out: &mut impl Write, participation: &Participation) -> io::Result<()> {
+    let statements = counted(participation.statements(), "statement");
+    writeln!(out, "\nWho observed least of the {statements} that a quorum signed in epoch {}:", participation.epoch())?;
+    writeln!(out, "{:>10}{:>10}{:>10}", "observed", "relayed", "absent")?;
+    for Conduct { validator, observed, relayed, absent } in participation.least_observed().take(SHOWN) {
+        writeln!(out, "{observed:>10}{relayed:>10}{absent:>10}  {validator}, weight {}", validator.weight)?;
     }
     Ok(())
 }

@@ -7,9 +7,8 @@ use std::{
 
 use anyhow::Result;
 use quorate::{
-    engine::Outcome,
     formats::{Form, Writer, write_set},
-    ledger::{Explanation, Ledger, Subject},
+    ledger::{Explanation, Inquiry, Ledger, Subject, Witnesses},
     protocol::{Digest, Epoch, Position, Text},
 };
 
@@ -33,7 +32,7 @@ Exit status:
 /// Tell what happened to a task, position or statement, and who is provably at fault
 ///
 /// It reads either a stored ledger, which another process may be writing, or sets and certificates. Without a subject
-/// it explains every conflict.
+/// it explains every conflict and double vote.
 #[derive(clap::Args)]
 #[command(after_help = STATUSES)]
 #[command(mut_arg("validators", |sets| sets.required(false).required_unless_present("state")))]
@@ -70,6 +69,11 @@ pub struct Args {
     #[arg(long, value_name = "FILE")]
     export_sets: Option<PathBuf>,
 
+    /// Also show and export the witnesses of double votes on results that are not strong. With one, validators that
+    /// never saw that output can sign as its observers
+    #[arg(long)]
+    reveal_witnesses: bool,
+
     /// Replace an exported file that holds something else
     #[arg(long)]
     force: bool,
@@ -92,7 +96,8 @@ pub fn run(args: Args) -> Result<Status> {
         .or(args.handover.map(|epoch| Subject::Handover(Epoch(epoch))))
         .or(args.statement.map(Subject::Statement))
         .unwrap_or(Subject::Conflicts);
-    let story = ledger.explain(&subject)?;
+    let witnesses = if args.reveal_witnesses { Witnesses::All } else { Witnesses::OfStrongResults };
+    let story = ledger.explain_showing(&subject, witnesses)?;
 
     let mut out = BufWriter::new(io::stdout().lock());
     match args.json {
@@ -110,7 +115,7 @@ pub fn run(args: Args) -> Result<Status> {
     }
     Ok(match () {
         () if story.has_conflict() => Status::Conflict,
-        () if story.statements.is_empty() && subject != Subject::Conflicts => Status::Unsettled,
+        () if story.is_empty() && subject != Subject::Conflicts => Status::Unsettled,
         () => Status::Success,
     })
 }
@@ -123,13 +128,13 @@ fn load(args: &Args) -> Result<Ledger> {
         sets.iter().try_for_each(|set| ledger.check_set(set.membership()))?;
         return Ok(ledger);
     }
-    let (mut ledger, progress) = (Ledger::in_memory(&sets)?, progress(None));
+    let mut inquiry = Inquiry::new(&sets)?;
+    let progress = progress(None);
     engine.verify_arrivals(&sets, args.input.open(&progress)?, |outcomes| {
         progress.inc(outcomes.len() as u64);
-        ledger.apply(outcomes.iter().filter_map(Outcome::authentic))?;
-        Ok(())
+        Ok(inquiry.add(&outcomes)?)
     })?;
-    Ok(ledger)
+    Ok(inquiry.finish()?)
 }
 
 fn export(story: &Explanation, path: &Path, force: bool) -> Result<()> {
@@ -143,6 +148,9 @@ fn export(story: &Explanation, path: &Path, force: bool) -> Result<()> {
     match story.statements.iter().filter(|exhibit| exhibit.tally.is_none()).count() {
         0 => {}
         pruned => note(format!("it lacks {} that pruning has dropped", counted(pruned as u64, "certificate"))),
+    }
+    if story.double_votes.iter().any(|double_vote| double_vote.witness_withheld) {
+        note("it lacks the votes on results that are not strong; see --reveal-witnesses");
     }
     Ok(())
 }

@@ -1,13 +1,16 @@
 //! Applies a batch of certificates: journals the new statements, runs the rules, and commits.
 
-use std::borrow::Borrow;
-
 use bytes::Bytes;
 
-use super::{Backlog, Change, Ledger, LedgerError, error::Result, rules::Home, store::Checkpoint};
+use super::{
+    Backlog, Change, Ledger, LedgerError, Turnout,
+    error::Result,
+    rules::Home,
+    store::{Checkpoint, Record},
+};
 use crate::{
     engine::Verified,
-    protocol::{Digest, Members, Membership, Rival, Ruling, Statement, limits::MAX_BOOKMARK_BYTES},
+    protocol::{Digest, Membership, Rival, Ruling, Statement, limits::MAX_BOOKMARK_BYTES},
 };
 
 /// The index is brought up to date once it lacks this many records or bytes. They bound the time to open a ledger.
@@ -28,6 +31,8 @@ pub struct Applied {
     pub pruned_rival: Option<Digest>,
     /// What it added to the feed: the earlier verdicts that it changed, then its own if its statement is new.
     pub changes: Vec<Change>,
+    /// How many double votes it added to the ledger's.
+    pub double_votes: usize,
     /// The journal offset of its statement, if it is strong.
     pub(super) offset: Option<u64>,
 }
@@ -87,28 +92,55 @@ impl Ledger {
     }
 
     fn apply_one(&mut self, verified: &Verified) -> Result<Applied> {
-        let (ruling, membership) = (verified.ruling(), verified.membership());
-        let mut applied = Applied { ruling, rival: None, pruned_rival: None, changes: Vec::new(), offset: None };
-        if verified.tally().frontier < membership.thresholds().quorum {
-            return Ok(applied);
+        let mut applied = Applied {
+            ruling: verified.ruling(),
+            rival: None,
+            pruned_rival: None,
+            changes: Vec::new(),
+            double_votes: 0,
+            offset: None,
+        };
+        let membership = verified.membership();
+        let has_quorum = verified.tally().frontier >= membership.thresholds().quorum;
+        let set = if has_quorum { Some(self.enrol(membership)?) } else { self.number(membership) };
+        let Some(set) = set else { return Ok(applied) };
+
+        let rival = self.rules.rival(set, verified.id(), verified.statement())?.map(|rival| (rival.id, rival.offset));
+        if has_quorum && let Some((id, offset)) = rival {
+            let theirs = self.certificate_at(offset)?.map(|rival| Turnout::of(&rival));
+            applied.rival = theirs.map(|theirs| overlap(membership, id, &Turnout::of(verified), &theirs));
+            applied.pruned_rival = applied.rival.is_none().then_some(id);
         }
-        let (set, id, statement) = (self.enrol(membership)?, *verified.id(), verified.statement());
-        if let Some((rival, offset)) = self.rules.rival(set, &id, statement)?.map(|rival| (rival.id, rival.offset)) {
-            applied.rival = self
-                .certificate_at(offset)?
-                .map(|rival| overlap(membership, *rival.id(), [verified, &rival].map(roles)));
-            applied.pruned_rival = applied.rival.is_none().then_some(rival);
+        let observers_are_kept = verified.is_strong() && self.apply_strong(set, verified, &mut applied)?;
+        if !observers_are_kept && let Some((_, offset)) = rival {
+            applied.double_votes = self.compare_with_rival(set, offset, verified)?;
         }
-        if !verified.is_strong() {
-            return Ok(applied);
-        }
-        if let Some(entry) = self.rules.find(Home::of(verified.epoch(), statement), id)? {
-            return Ok(Applied { ruling: entry.verdict(), offset: Some(entry.offset), ..applied });
+        Ok(applied)
+    }
+
+    /// Gives a strong certificate its verdict, and tells whether the journal now shows all its observers.
+    fn apply_strong(&mut self, set: usize, verified: &Verified, applied: &mut Applied) -> Result<bool> {
+        let statement = verified.statement();
+        if let Some(entry) = self.rules.find(Home::of(verified.epoch(), statement), *verified.id())? {
+            let first = entry.offset;
+            applied.ruling = entry.verdict();
+            applied.offset = Some(first);
+            return self.keep_later(set, first, verified);
         }
         let offset = self.journal.append_certificate(set, verified)?;
-        let changes = self.insert(set, id, statement.clone(), offset)?;
-        let own = changes.last().expect("a new statement gets a verdict");
-        Ok(Applied { ruling: own.standing.ruling, offset: Some(offset), changes, ..applied })
+        applied.changes = self.insert(set, *verified.id(), statement.clone(), offset)?;
+        applied.ruling = applied.changes.last().expect("a new statement gets a verdict").standing.ruling;
+        applied.offset = Some(offset);
+        Ok(true)
+    }
+
+    /// Applies a new strong statement without its signers, which no verdict depends on.
+    pub(super) fn apply_pruned(&mut self, set: usize, id: Digest, statement: Statement) -> Result<()> {
+        self.write(|ledger| {
+            let offset =
+                ledger.journal.append(&Record::Statement { set, statement: statement.clone(), proof: None })?;
+            ledger.insert(set, id, statement, offset).map(drop)
+        })
     }
 
     /// Runs the rules on a statement that is in the journal.
@@ -157,14 +189,11 @@ impl Ledger {
     }
 }
 
-/// A certificate's observers, and all its signers.
-pub(super) fn roles(certificate: &Verified) -> [Members; 2] {
-    [certificate.observers().clone(), certificate.observers().union(certificate.relays())]
-}
-
-/// Weighs what two sides' [`roles`] have in common.
-pub(super) fn overlap(set: &Membership, statement: Digest, [ours, theirs]: [impl Borrow<[Members; 2]>; 2]) -> Rival {
-    let [closure_overlap, frontier_overlap] =
-        [0, 1].map(|role| set.weigh(&ours.borrow()[role].intersection(&theirs.borrow()[role])));
-    Rival { statement, frontier_overlap, closure_overlap }
+/// Weighs what two sides have in common.
+pub(super) fn overlap(set: &Membership, statement: Digest, ours: &Turnout, theirs: &Turnout) -> Rival {
+    Rival {
+        statement,
+        frontier_overlap: set.weigh(&ours.signers.intersection(&theirs.signers)),
+        closure_overlap: set.weigh(&ours.observers.intersection(&theirs.observers)),
+    }
 }

@@ -10,7 +10,7 @@ use super::{
     error::Result,
     rules::{Home, Probe, Rules, Summary},
     sets::Roster,
-    store::{Checkpoint, Directory, Index, Journal, Record, Shelving},
+    store::{Checkpoint, Directory, Index, Journal, Record, Shelving, Use},
 };
 use crate::{
     bls::Sets,
@@ -50,7 +50,8 @@ impl Ledger {
         limit: usize,
     ) -> Self {
         let Checkpoint { offset, bookmark, summary } = checkpoint;
-        let (rules, backlog) = (Rules::new(Shelving::new(index), summary), Backlog { from: offset, records: 0, limit });
+        let rules = Rules::new(Shelving::new(index), summary, directory.is_some());
+        let backlog = Backlog { from: offset, records: 0, limit };
         Self { rules, journal, roster: Roster::default(), bookmark, backlog, stopped: false, directory }
     }
 
@@ -156,6 +157,7 @@ impl Ledger {
     fn replay(&mut self, offset: u64) -> Result<()> {
         let Some(mut records) = self.journal.records(offset) else { return Ok(()) };
         let mut between_groups = true;
+        let mut previous = offset;
         self.stopped = true;
         while records.offset < self.journal.end() {
             let offset = records.offset;
@@ -174,19 +176,37 @@ impl Ledger {
                     self.insert(set, id, statement, offset)?;
                 }
                 Record::End { bookmark } => self.end_group(bookmark),
+                Record::Evidence { purpose: Use::Later, set, statement, .. } => {
+                    self.replay_later(set, &statement, offset)?
+                }
+                Record::Evidence { purpose: Use::FirstVote, .. } => {}
+                Record::Evidence { purpose: Use::SecondVote, set, .. } => {
+                    let votes = [&self.evidence_at(previous)?, &self.evidence_at(offset)?];
+                    self.index_double_vote(set, votes, [previous, offset])?;
+                }
             }
+            previous = offset;
         }
         self.stopped = false;
         Ok(())
     }
 
-    fn set_numbered(&self, number: usize) -> Result<&Arc<Membership>> {
+    fn replay_later(&mut self, set: usize, statement: &Statement, offset: u64) -> Result<()> {
+        let set = self.set_numbered(set)?.clone();
+        let entry = self.rules.find(Home::of(set.epoch(), statement), statement.id(set.digest()))?;
+        match entry.map(|entry| entry.offset) {
+            Some(first) => self.index_later(first, offset),
+            None => Err(self.journal.damaged(format!("the certificate at byte {offset} is of no earlier statement"))),
+        }
+    }
+
+    pub(super) fn set_numbered(&self, number: usize) -> Result<&Arc<Membership>> {
         let unknown = || self.journal.damaged(format!("a statement is of set {number}, which it does not list"));
         self.roster.known.get(number).map(|(membership, _)| membership).ok_or_else(unknown)
     }
 
     /// Drops the signers and signatures of the certificates that name a position before `before`. Handovers, pending
-    /// certificates, open tasks and the evidence of conflicts stay whole. No verdict or cursor changes, now or later.
+    /// certificates, open tasks, double votes and the evidence of conflicts stay whole. No verdict or cursor ever changes.
     pub fn prune(directory: &Path, before: Position) -> Result<Pruned> {
         let mut ledger = Self::open(directory, &Sets::default())?;
         let directory = ledger.directory.take().expect("it was opened in one");
@@ -200,6 +220,13 @@ impl Ledger {
                     } else {
                         pruned.kept += 1;
                     }
+                }
+                if let Record::Evidence { purpose: Use::Later, set, statement, .. } = &record {
+                    if ledger.is_prunable(ledger.set_numbered(*set)?, statement, before)? {
+                        pruned.dropped += 1;
+                        return Ok(());
+                    }
+                    pruned.kept += 1;
                 }
                 journal.append(&record).map(drop)
             })?;

@@ -7,7 +7,8 @@ use serde::Serialize;
 use super::{
     Change, Ledger, LedgerError, Standing,
     error::Result,
-    rules::{Entry, Home},
+    rules::{Entry, Handle, Home},
+    store::Record,
 };
 use crate::{
     engine::Verified,
@@ -160,7 +161,19 @@ impl Ledger {
         here.iter().find(|own| own.id == standing.id).map_or(Ok(None), |own| self.certificate_at(own.offset))
     }
 
+    /// The first strong certificate of the statement with this id: `None` if there is no such statement, and
+    /// `Some(None)` if it has been pruned. A ledger in memory reads its feed from the end to find it.
+    pub fn certificate_of(&self, statement: &Digest) -> Result<Option<Option<Verified>>> {
+        self.check_running()?;
+        let Some(Handle { home, place }) = self.rules.locate(*statement)? else { return Ok(None) };
+        self.certificate_at(self.rules.slot(home)?.entries()[place].offset).map(Some)
+    }
+
+    pub(super) fn certificate_in(&self, record: Record) -> Result<Option<Verified>> {
+        self.journal.certificate_in(record, |set| Some(&self.roster.known.get(set)?.0))
+    }
+
     pub(super) fn certificate_at(&self, offset: u64) -> Result<Option<Verified>> {
-        self.journal.certificate(offset, |set| Some(&self.roster.known.get(set)?.0))
+        self.certificate_in(self.journal.record(offset)?)
     }
 }

@@ -23,6 +23,15 @@ pub const AGGREGATOR_BYTES: usize = 512 << 20;
 /// Partial aggregates of one statement that an aggregator is sure to keep beside those in its best certificate.
 pub const MAX_SPARE_AGGREGATES: usize = 1024;
 
+/// Double votes of one validator in one epoch that are stored or reported. One is enough to prove it faulty.
+pub const MAX_DOUBLE_VOTES: usize = 8;
+
+/// Bytes of double votes past which a page of the feed or an explanation lists no more.
+pub const MAX_DOUBLE_VOTE_PAGE_BYTES: usize = 16 << 20;
+
+/// Strong certificates of one statement that a ledger keeps beside its first, for the observers that they add.
+pub const MAX_LATER_CERTIFICATES: usize = 8;
+
 /// Bytes in one certificate, as JSON or in an archive. The largest set's signers fit, listed one to a line.
 pub const MAX_RECORD_BYTES: usize = 64 << 20;
 
@@ -73,6 +82,12 @@ pub const CLIENT_BYTES_A_SECOND: usize = 128 << 10;
 
 /// Changes in one page of a server's feed.
 pub const MAX_FEED_PAGE: usize = 1000;
+
+/// Statements, and validators listed, in a server's report by validator.
+pub const MAX_REPORT_ROWS: usize = 10_000;
+
+/// Statements times validators that such a report may go through.
+pub const MAX_REPORT_WORK: usize = 1 << 27;
 
 /// How long a request for the feed may wait for a change.
 pub const MAX_FEED_WAIT: Duration = Duration::from_secs(60);

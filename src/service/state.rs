@@ -40,6 +40,8 @@ pub(super) struct ServerState {
     pub announced: watch::Sender<Arc<Sets>>,
     /// The end of the ledger's feed.
     pub cursor: watch::Sender<u64>,
+    /// The number of the ledger's last double vote.
+    pub double_votes: watch::Sender<u64>,
 }
 
 impl ServerState {
@@ -50,6 +52,7 @@ impl ServerState {
         };
         ledger.iter().for_each(log_missing_sets);
         let cursor = watch::Sender::new(ledger.as_ref().map_or(0, Ledger::cursor));
+        let double_votes = watch::Sender::new(ledger.as_ref().map_or(0, Ledger::double_vote_count));
         let current = ledger.as_ref().map_or(sets, |ledger| ledger.sets().clone());
         let (ledger, sets) = (ledger.map(Mutex::new), watch::Sender::default());
         let state = Self {
@@ -61,6 +64,7 @@ impl ServerState {
             floor: Mutex::new(Epoch(0)),
             announced: watch::Sender::default(),
             cursor,
+            double_votes,
         };
         state.share_sets(&current);
         Ok(state)
@@ -93,7 +97,13 @@ impl ServerState {
             self.process.metrics.conflicts.inc();
             throttled!(statement = %standing.id, ruling = %standing.ruling, "conflict");
         }
-        self.cursor.send_if_modified(|cursor| std::mem::replace(cursor, ledger.cursor()) != ledger.cursor());
+        for applied in answers.iter().filter(|applied| applied.double_votes > 0) {
+            self.process.metrics.equivocations.inc_by(applied.double_votes as u64);
+            throttled!("an observer signed the rival of a strong statement");
+        }
+        for (watched, now) in [(&self.cursor, ledger.cursor()), (&self.double_votes, ledger.double_vote_count())] {
+            watched.send_if_modified(|before| std::mem::replace(before, now) != now);
+        }
         Ok(answers)
     }
 

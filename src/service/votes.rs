@@ -72,10 +72,9 @@ impl ServerState {
     /// Counts the votes of several requests, and gives the lines of each.
     pub fn count(&self, requests: &[&[Outcome]]) -> Result<Vec<Vec<VoteLine>>, LedgerError> {
         let votes: Vec<_> = requests.iter().copied().flatten().filter_map(Outcome::authentic).collect();
-        let Counted { receipts, best, strong } = self.add_votes(&votes);
-        if !strong.is_empty() {
-            self.apply(&strong)?;
-        }
+        let counted = self.add_votes(&votes);
+        self.store(&votes, &counted)?;
+        let Counted { receipts, best, .. } = counted;
         let mut receipts = receipts.into_iter();
         let mut answers = Vec::with_capacity(requests.len());
         for outcomes in requests {
@@ -105,6 +104,27 @@ impl ServerState {
         }
         self.process.metrics.open_statements.set(aggregator.usage().statements as i64);
         counted
+    }
+
+    /// Gives the ledger, with one sync, the new strong certificates and all that may prove a double vote.
+    fn store(&self, votes: &[&Verified], counted: &Counted) -> Result<(), LedgerError> {
+        let mut new_votes = Vec::new();
+        let mut double_votes = Vec::new();
+        for (&vote, receipt) in votes.iter().zip(&counted.receipts) {
+            let Receipt::Counted { equivocations, .. } = receipt else { continue };
+            new_votes.push(vote);
+            for found in equivocations {
+                // The aggregator took the first only as authentic, and under the same set.
+                let first = Verified::vouched_for(vote.membership(), found.first.clone());
+                double_votes.extend(first.map(|first| (first, vote)));
+            }
+        }
+        self.write(|ledger| {
+            ledger.stage_double_votes(double_votes.iter().map(|(first, second)| [first, *second]))?;
+            // The ledger may hold a rival that the aggregator lacks: one posted whole, or before a restart.
+            ledger.apply(counted.strong.iter().chain(new_votes))
+        })?;
+        Ok(())
     }
 
     /// Notes how far the statement of `vote` has come.

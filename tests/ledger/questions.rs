@@ -96,7 +96,7 @@ fn an_audit_puts_each_failure_under_its_heading() {
         objects(&scratch.run(&format!("audit --json {sets} {files}")).exits(1).stdout).remove(0)
     };
     let filled = |audit: &Value| {
-        let lists = audit.as_object().unwrap().iter().filter(|(name, _)| *name != "counts");
+        let lists = audit.as_object().unwrap().iter().filter(|(name, _)| *name != "counts" && *name != "participation");
         let lengths = lists.filter_map(|(name, list)| Some((name.clone(), list.as_array()?.len())));
         Value::from_iter(lengths.filter(|(_, length)| *length > 0))
     };

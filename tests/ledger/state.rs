@@ -198,7 +198,7 @@ fn a_ledger_of_format_1_opens_and_a_later_format_is_refused() {
     assert_eq!(standing(&feed(&scratch, "state")), verdicts);
 
     let mut journal = scratch.read("state/journal");
-    journal[12] = 2;
+    journal[12] = 3;
     scratch.write("state/journal", journal);
     scratch.run("feed --state state").fails_with("upgrade");
 }

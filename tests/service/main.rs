@@ -11,6 +11,7 @@ mod defaults;
 mod deployment;
 mod entrances;
 mod epochs;
+mod evidence;
 mod fairness;
 mod foreign;
 mod guards;

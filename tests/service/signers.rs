@@ -78,6 +78,15 @@ impl Group {
         self.task(task, index, observers)[0].take()
     }
 
+    /// One validator's vote as a relay for what [`Group::commit`] states.
+    pub fn relayed_commit(&self, task: &str, index: u64, seat: u64) -> Value {
+        let mut vote: Certificate = serde_json::from_str(&self.commit(task, index, &[seat]).to_string()).unwrap();
+        let message = vote.statement.message(&vote.statement.id(&self.digest), Role::Relay, None);
+        vote.signature = self.secrets[seat as usize].sign(&message).to_bytes();
+        std::mem::swap(&mut vote.observers, &mut vote.relays);
+        json!(vote)
+    }
+
     pub fn hand_over(&self, next: &Self) -> Value {
         self.sign(Statement::Handover { next_set: next.digest }, None, &ALL)
     }

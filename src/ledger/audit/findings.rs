@@ -4,8 +4,8 @@ use serde::Serialize;
 
 use super::Spread;
 use crate::{
-    ledger::Standing,
-    protocol::{Heading, Position, Reason, Statement, Tally, Text, Verdict},
+    ledger::{Participation, Signer, Standing},
+    protocol::{Epoch, Heading, Position, Reason, Statement, Tally, Text, Verdict},
 };
 
 /// The outcome of an [`Auditor`](super::Auditor).
@@ -35,6 +35,10 @@ pub struct Audit {
     pub relay_quorums: Vec<Seen>,
     /// The pairs of statements, strong or weak, that say different things about one subject.
     pub rivals: Vec<Rivals>,
+    /// The validators who observed both sides of such a pair.
+    pub culprits: Vec<Culprit>,
+    /// How often each validator observed, only relayed, or was absent, for each set that signed anything.
+    pub participation: Vec<Participation>,
     /// Closure against frontier, over the authentic certificates, if there are any.
     pub spread: Option<Spread>,
 }
@@ -104,4 +108,18 @@ pub struct Rivals {
     pub frontier_overlap: u64,
     /// The weight that observed both, and is thereby proved faulty.
     pub closure_overlap: u64,
+    /// The validators who make up that weight.
+    pub observed_both: Vec<Signer>,
+}
+
+/// A validator who observed two rivals.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Culprit {
+    /// The epoch of its set.
+    pub epoch: Epoch,
+    /// Who it is there.
+    #[serde(flatten)]
+    pub validator: Signer,
+    /// The pairs of rivals of which it observed both.
+    pub pairs: u64,
 }

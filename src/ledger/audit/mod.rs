@@ -1,50 +1,48 @@
 //! Reconciles whole archives, whatever their order, and compares the weak certificates that a ledger forgets.
 
 mod findings;
+mod rivals;
 mod spread;
+mod stored;
 
 use std::{
     collections::{BTreeMap, HashMap, HashSet},
     sync::Arc,
 };
 
-pub use findings::{Audit, Count, Duplicates, Rivals, Seen, Unlocked};
+pub use findings::{Audit, Count, Culprit, Duplicates, Rivals, Seen, Unlocked};
 pub use spread::{Quartiles, Spread};
 
 use super::{
-    Ledger, Standing, TaskStatus,
-    apply::{overlap, roles},
+    Contest, Ledger, Participation, Standing, TaskStatus, Turnout,
     error::Result,
     rules::Home,
-    store::Journal,
+    store::{Journal, Record},
 };
 use crate::{
     bls::Sets,
     engine::{Outcome, Verified},
-    protocol::{Digest, Kind, Lock, Members, Membership, Reason, Ruling, Statement, Tally, Text, Verdict, View},
+    protocol::{Digest, Kind, Lock, Members, Membership, Reason, Ruling, Statement, Tally, Text, Verdict},
 };
-
-/// Each statement of a subject is compared with this many of the best supported, so that a flood costs linear time.
-const RIVALS_COMPARED: usize = 8;
-
-/// What rivals state different things about, within one set.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Contested {
-    Assignment(u64, View),
-    Output(Digest),
-    Succession,
-}
 
 /// What stays in memory of an authentic certificate.
 struct Note {
     id: Digest,
     home: Home,
     kind: Kind,
-    contested: Option<Contested>,
+    contest: Option<Contest>,
     tally: Tally,
     ruling: Ruling,
+    /// Whether only its statement is known, and that it was strong.
+    is_pruned: bool,
     set: usize,
     offset: u64,
+}
+
+impl Note {
+    fn strength(&self) -> (bool, u64, u64) {
+        (self.ruling == Ruling::Certified, self.tally.closure, self.tally.frontier)
+    }
 }
 
 /// Gathers certificates for an [`Audit`]. It holds about 130 bytes for each, and the rest in a temporary file.
@@ -64,22 +62,31 @@ impl Auditor {
 
     /// Adds the engine's conclusion about a certificate.
     pub fn add(&mut self, outcome: &Outcome) -> Result<()> {
-        let ruling = outcome.ruling();
-        if ruling != Ruling::Certified {
-            self.count(ruling, 1);
+        match outcome {
+            Outcome::Authentic(verified) => return self.add_authentic(verified),
+            Outcome::Refused(_) => self.count(outcome.ruling(), 1),
         }
-        let Some(verified) = outcome.authentic() else { return Ok(()) };
+        Ok(())
+    }
+
+    fn add_authentic(&mut self, verified: &Verified) -> Result<()> {
+        if !verified.is_strong() {
+            self.count(verified.ruling(), 1);
+        }
         self.ledger.check_set(verified.membership())?;
-        let (set, statement) = (self.ledger.enrol(verified.membership())?, verified.statement());
-        let contested = match statement {
-            Statement::Commit(commit) => Some(Contested::Assignment(commit.index.0, commit.view)),
-            Statement::Result(result) => Some(Contested::Output(result.commitment)),
-            Statement::Handover { .. } => Some(Contested::Succession),
-            Statement::Lock(_) | Statement::Foreign { .. } => None,
-        };
-        let (id, home, kind) = (*verified.id(), Home::of(verified.epoch(), statement), statement.kind());
-        let offset = self.certificates.append_certificate(set, verified)?;
-        self.notes.push(Note { id, home, kind, contested, tally: verified.tally(), ruling, set, offset });
+        let set = self.ledger.enrol(verified.membership())?;
+        let statement = verified.statement();
+        self.notes.push(Note {
+            id: *verified.id(),
+            home: Home::of(verified.epoch(), statement),
+            kind: statement.kind(),
+            contest: Contest::of(statement),
+            tally: verified.tally(),
+            ruling: verified.ruling(),
+            is_pruned: false,
+            set,
+            offset: self.certificates.append_certificate(set, verified)?,
+        });
         Ok(())
     }
 
@@ -92,28 +99,26 @@ impl Auditor {
     }
 
     fn certificate(&self, note: &Note) -> Result<Verified> {
-        Ok(self.certificates.certificate(note.offset, |_| Some(self.set(note)))?.expect("an audit prunes nothing"))
+        Ok(self.certificates.certificate(note.offset, |_| Some(self.set(note)))?.expect("a pruned note is never read"))
     }
 
     /// Concludes. The same certificates give the same audit in any order.
     pub fn finish(mut self) -> Result<Audit> {
         // Each statement's certificates come together, the best first.
         let mut notes = std::mem::take(&mut self.notes);
-        let strength = |note: &Note| (note.tally.closure, note.tally.frontier);
-        notes.sort_unstable_by(|a, b| (a.home, a.id, strength(b)).cmp(&(b.home, b.id, strength(a))));
+        notes.sort_unstable_by(|a, b| (a.home, a.id, b.strength()).cmp(&(b.home, b.id, a.strength())));
         let statements: Vec<&[Note]> = notes.chunk_by(|a, b| a.id == b.id).collect();
 
         // With results last, none is final before its task is assigned again, which only an order of arrival can show.
         for kinds in [&[Kind::Handover][..], &[Kind::Commit, Kind::Lock], &[Kind::Result]] {
             let best = statements.iter().map(|notes| &notes[0]);
             for note in best.filter(|note| note.ruling == Ruling::Certified && kinds.contains(&note.kind)) {
-                let certificate = self.certificate(note)?;
-                self.ledger.apply([&certificate])?;
+                self.apply(note)?;
             }
         }
 
-        let mut audit =
-            Audit { spread: Spread::of(notes.iter().map(|note| (note.tally, &**self.set(note)))), ..Audit::default() };
+        let weighed = notes.iter().filter(|note| !note.is_pruned).map(|note| (note.tally, &**self.set(note)));
+        let mut audit = Audit { spread: Spread::of(weighed), ..Audit::default() };
         let mut unfinished = HashMap::new();
         for here in statements.chunk_by(|a, b| a[0].home == b[0].home) {
             self.reconcile(here, &mut unfinished, &mut audit)?;
@@ -127,7 +132,8 @@ impl Auditor {
                 audit.relay_quorums.push(self.seen(note)?);
             }
         }
-        audit.rivals = self.rivals(statements)?;
+        audit.participation = self.participation(&statements)?;
+        self.compare_rivals(statements, &mut audit)?;
         audit.certificates = self.counts.values().sum();
         audit.counts =
             self.counts.into_iter().map(|((verdict, reason), count)| Count { verdict, reason, count }).collect();
@@ -164,7 +170,8 @@ impl Auditor {
                 (Some(Reason::AwaitingLock | Reason::Superseded), Statement::Commit(commit)) => {
                     let commitment = commit.commitment(&standing.set);
                     let lock = Statement::Lock(Lock { view: commit.view, index: commit.index, commitment });
-                    let best_lock = notes_of(lock.id(&standing.set)).first().map(|note| note.tally);
+                    let best_lock =
+                        notes_of(lock.id(&standing.set)).iter().find(|note| !note.is_pruned).map(|note| note.tally);
                     let quorum = self.set(&notes[0]).thresholds().quorum;
                     audit.unlocked_commits.push(Unlocked { commit: standing, best_lock, quorum });
                     continue;
@@ -208,41 +215,32 @@ impl Auditor {
         Ok(Seen { heading, stated: statement, tally: note.tally, quorum })
     }
 
-    /// All who observed a statement, and all who signed it, in any of its certificates.
-    fn signers(&self, notes: &[Note]) -> Result<[Members; 2]> {
+    /// The turnout of a statement over all its certificates.
+    fn turnout(&self, notes: &[Note]) -> Result<Turnout> {
         let nobody = Members::none(self.set(&notes[0]).len());
-        notes.iter().try_fold([nobody.clone(), nobody], |all, note| {
-            let own = roles(&self.certificate(note)?);
-            Ok([0, 1].map(|role| all[role].union(&own[role])))
-        })
+        let mut all = Turnout::new(&nobody, &nobody);
+        for note in notes.iter().filter(|note| !note.is_pruned) {
+            all = all.union(&Turnout::of(&self.certificate(note)?));
+        }
+        Ok(all)
     }
 
-    fn rivals(&self, mut statements: Vec<&[Note]>) -> Result<Vec<Rivals>> {
-        let subject = |notes: &[Note]| (notes[0].set, notes[0].contested);
-        statements.retain(|notes| notes[0].contested.is_some());
-        statements.sort_by_key(|notes| {
-            (subject(notes), std::cmp::Reverse((notes[0].tally.closure, notes[0].tally.frontier)))
-        });
-        let mut rivals = Vec::new();
-        for contest in statements.chunk_by(|a, b| subject(a) == subject(b)).filter(|contest| contest.len() > 1) {
-            let mut leaders: Vec<(Seen, [Members; 2])> = Vec::new();
-            for notes in contest {
-                let (second, signers) = (self.seen(&notes[0])?, self.signers(notes)?);
-                for (first, theirs) in &leaders {
-                    let both = overlap(self.set(&notes[0]), notes[0].id, [theirs, &signers]);
-                    let (frontier_overlap, closure_overlap) = (both.frontier_overlap, both.closure_overlap);
-                    rivals.push(Rivals {
-                        first: first.clone(),
-                        second: second.clone(),
-                        frontier_overlap,
-                        closure_overlap,
-                    });
-                }
-                if leaders.len() < RIVALS_COMPARED {
-                    leaders.push((second, signers));
-                }
-            }
+    fn participation(&self, statements: &[&[Note]]) -> Result<Vec<Participation>> {
+        let mut by_set = BTreeMap::new();
+        for notes in statements {
+            let set = self.set(&notes[0]);
+            let participation =
+                by_set.entry((set.epoch(), set.digest())).or_insert_with(|| Participation::new(set.clone()));
+            participation.add(&self.turnout(notes)?);
         }
-        Ok(rivals)
+        Ok(by_set.into_values().filter(|participation| participation.statements() > 0).collect())
+    }
+
+    /// Gives a strong statement to the audit's own ledger.
+    fn apply(&mut self, note: &Note) -> Result<()> {
+        match self.certificates.record(note.offset)? {
+            Record::Statement { statement, .. } => self.ledger.apply_pruned(note.set, note.id, statement),
+            _ => unreachable!("an audit keeps only statements"),
+        }
     }
 }

@@ -1,23 +1,25 @@
 //! The pairs of statements behind a conflict, and the validators who observed both.
 
-use std::collections::{HashMap, HashSet};
+use std::{
+    collections::{HashMap, HashSet},
+    fmt,
+};
 
 use serde::Serialize;
 
 use crate::{
-    engine::Verified,
     ledger::{
         Ledger,
         error::Result,
         rules::{Entry, Home, Probe, Slot},
     },
-    protocol::{Digest, Kind, Reason, Text},
+    protocol::{Digest, Kind, Members, Membership, Reason, Text},
 };
 
-/// A validator who observed both statements of a [`Finding`].
+/// A validator, as a report names it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Signer {
-    /// Its index in the set of the second statement.
+    /// Its index in its set. For a [`Finding`], that is the set of the second statement.
     pub index: usize,
     /// Its name there.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -26,6 +28,22 @@ pub struct Signer {
     pub weight: u64,
 }
 
+impl Signer {
+    pub(in crate::ledger) fn of(set: &Membership, index: usize) -> Self {
+        Self { index, name: set.name(index).cloned(), weight: set.weights()[index] }
+    }
+}
+
+impl fmt::Display for Signer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "validator {}", self.index)?;
+        self.name.as_ref().map_or(Ok(()), |name| write!(f, " ({name})"))
+    }
+}
+
+/// The observers of each statement, over all the certificates and votes that an explanation has of it.
+pub(super) type Observers = HashMap<Digest, Members>;
+
 /// Two strong statements that cannot both exist while the faulty weight is within its bound.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Finding {
@@ -33,7 +51,7 @@ pub struct Finding {
     pub reason: Reason,
     /// Their ids.
     pub statements: [Digest; 2],
-    /// The validators who signed both as observers, matched by key if the sets differ. `None` if a certificate has
+    /// The validators who signed both as observers, matched by key if the sets differ. `None` if one of them has
     /// been pruned.
     pub observed_both: Option<Vec<Signer>>,
     /// Their weight.
@@ -61,7 +79,7 @@ fn admitted(slot: &Slot, kind: Kind) -> impl Iterator<Item = &Entry> {
 }
 
 impl Ledger {
-    pub(super) fn findings(&self, home: Home) -> Result<Vec<Finding>> {
+    pub(super) fn findings(&self, home: Home, observers: &Observers) -> Result<Vec<Finding>> {
         let slot = self.rules.slot(home)?;
         let results = || {
             admitted(&slot, Kind::Result).filter_map(|entry| {
@@ -73,22 +91,23 @@ impl Ledger {
         let equivocations = contradictions(admitted(&slot, Kind::Handover).map(|entry| (entry, (), entry.id)))
             .chain(contradictions(admitted(&slot, Kind::Commit).map(|entry| (entry, entry.view(), entry.commitment))))
             .chain(contradictions(results()));
-        let mut findings: Vec<_> = equivocations.map(|pair| self.finding(Reason::Equivocation, pair)).collect();
+        let mut findings: Vec<_> =
+            equivocations.map(|pair| self.finding(Reason::Equivocation, pair, observers)).collect();
 
         // If any lock is broken, that of the lowest view is.
         if let Some(lock) = admitted(&slot, Kind::Lock).min_by_key(|lock| lock.view()) {
             let votes = admitted(&slot, Kind::Commit).chain(admitted(&slot, Kind::Lock));
             let against = votes.filter(|vote| vote.commitment != lock.commitment && vote.view() >= lock.view());
             let first = against.min_by_key(|vote| vote.view());
-            findings.extend(first.map(|vote| self.finding(Reason::LockBroken, [lock, vote])));
+            findings.extend(first.map(|vote| self.finding(Reason::LockBroken, [lock, vote], observers)));
         }
         if slot.conflict() == Some(Reason::FencedAfterResult)
             && let Some((result, ..)) = results().next()
             && let Some(lock) = self.fence_of(result)?
         {
-            findings.push(self.finding(Reason::FencedAfterResult, [result, &lock]));
+            findings.push(self.finding(Reason::FencedAfterResult, [result, &lock], observers));
         }
-        findings.into_iter().collect()
+        Ok(findings)
     }
 
     /// The lock that decided the last assignment of a result's task.
@@ -103,35 +122,30 @@ impl Ledger {
         Ok(admitted(&slot, Kind::Lock).find(|lock| Some((lock.view(), lock.commitment)) == decision).cloned())
     }
 
-    fn finding(&self, reason: Reason, [first, second]: [&Entry; 2]) -> Result<Finding> {
+    fn finding(&self, reason: Reason, [first, second]: [&Entry; 2], observers: &Observers) -> Finding {
         let (set, _) = &self.roster.known[second.set];
-        let certificates = self.certificate_at(first.offset)?.zip(self.certificate_at(second.offset)?);
-        let signer = |index| Signer { index, name: set.name(index).cloned(), weight: set.weights()[index] };
-        let observed_both: Option<Vec<_>> = certificates.map(|(one, other)| {
-            self.shared([(first.set, &one), (second.set, &other)]).into_iter().map(signer).collect()
-        });
+        let sides = observers.get(&first.id).zip(observers.get(&second.id));
+        let signer = |index| Signer::of(set, index);
+        let observed_both: Option<Vec<_>> = sides
+            .map(|(one, other)| self.shared([(first.set, one), (second.set, other)]).into_iter().map(signer).collect());
         let signers = observed_both.as_deref().unwrap_or_default();
-        Ok(Finding {
+        Finding {
             reason,
             statements: [first.id, second.id],
             weight: signers.iter().map(|signer| signer.weight).sum(),
             max_faulty: set.thresholds().max_faulty,
             proves_fault: reason != Reason::LockBroken && !signers.is_empty(),
             observed_both,
-        })
+        }
     }
 
-    /// The observers of the second certificate who also observed the first. Each comes with its set's number.
-    fn shared(&self, [(first_set, first), (second_set, second)]: [(usize, &Verified); 2]) -> Vec<usize> {
+    /// The observers of the second statement who also observed the first. Each comes with its set's number.
+    fn shared(&self, [(first_set, first), (second_set, second)]: [(usize, &Members); 2]) -> Vec<usize> {
         if first_set == second_set {
-            return first.observers().intersection(second.observers()).iter().collect();
+            return first.intersection(second).iter().collect();
         }
         let key = |set: usize, index| Some(self.roster.known[set].1.as_ref()?.keys().get(index)?.to_bytes());
-        let keys: HashSet<_> = first.observers().iter().filter_map(|index| key(first_set, index)).collect();
-        second
-            .observers()
-            .iter()
-            .filter(|&index| key(second_set, index).is_some_and(|key| keys.contains(&key)))
-            .collect()
+        let keys: HashSet<_> = first.iter().filter_map(|index| key(first_set, index)).collect();
+        second.iter().filter(|&index| key(second_set, index).is_some_and(|key| keys.contains(&key))).collect()
     }
 }

@@ -1,19 +1,25 @@
 //! Gathers all that bears on a task, position or statement: the certificates, the conflicts and the tasks affected.
 
 mod findings;
+mod inquiry;
 mod story;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
+use findings::Observers;
 pub use findings::{Finding, Signer};
+pub use inquiry::Inquiry;
 use serde::Serialize;
 
 use super::{
-    Ledger, Standing, TaskState,
+    DoubleVote, Ledger, Standing, TaskState, Witnesses,
     error::Result,
-    rules::{Entry, Handle, Home, Posting},
+    rules::{Handle, Home, Topic},
 };
-use crate::protocol::{Certificate, Digest, Epoch, Position, Reason, Ruling, Tally, Text, Verdict};
+use crate::{
+    engine::Verified,
+    protocol::{Certificate, Digest, Epoch, Members, Position, Reason, Ruling, SignatureBytes, Tally, Text, Verdict},
+};
 
 /// A forked handover affects every later task, so only this many of those are listed.
 const TASKS_PAST_FORK: usize = 1000;
@@ -28,9 +34,9 @@ pub enum Subject {
     Position(Position),
     /// The handover of an epoch.
     Handover(Epoch),
-    /// The statement with this id. Finding it reads the feed back to its last change.
+    /// The statement with this id.
     Statement(Digest),
-    /// Every conflict. Finding them reads the whole feed.
+    /// Every conflict and double vote. Finding them reads the whole feed.
     Conflicts,
 }
 
@@ -40,7 +46,7 @@ pub struct Exhibit {
     /// The statement and its verdict.
     #[serde(flatten)]
     pub standing: Standing,
-    /// The weights of its certificate, unless that has been pruned.
+    /// The weights of its first certificate, unless that has been pruned.
     #[serde(flatten)]
     pub tally: Option<Tally>,
 }
@@ -54,54 +60,93 @@ pub struct Explanation {
     pub statements: Vec<Exhibit>,
     /// The pairs of them that cannot both be honest.
     pub findings: Vec<Finding>,
-    /// The tasks that they name, and those that a forked handover quarantines.
+    /// The stored proofs that a validator observed two rivals here.
+    pub double_votes: Vec<DoubleVote>,
+    /// Whether there are more of those than are listed.
+    pub more_double_votes: bool,
+    /// The tasks that the statements name, and those that a forked handover quarantines.
     pub tasks: Vec<TaskState>,
     /// Whether a forked handover quarantines more tasks than are listed.
     pub more_tasks: bool,
-    /// The statements' certificates, and the handovers that lead to them from the first epoch. In this order they give
-    /// a new ledger the same conflicts.
+    /// The statements' certificates, the handovers that lead to them from the first epoch, and the double votes but for
+    /// those whose witness is withheld. In this order they give a new ledger the same conflicts.
     pub certificates: Vec<Certificate>,
 }
 
 impl Explanation {
+    /// Whether the ledger knows nothing of the subject.
+    pub fn is_empty(&self) -> bool {
+        self.statements.is_empty() && self.double_votes.is_empty()
+    }
+
     /// Whether any of the statements is in conflict.
     pub fn has_conflict(&self) -> bool {
         self.statements.iter().any(|exhibit| exhibit.standing.ruling.verdict() == Verdict::Conflict)
     }
 }
 
+/// The certificates and votes of an explanation, as they are gathered.
+#[derive(Default)]
+struct Papers {
+    by_offset: BTreeMap<u64, Certificate>,
+    observers: Observers,
+    /// A double vote often holds a copy of a certificate, which is passed over.
+    seen: HashSet<(Digest, SignatureBytes, Members)>,
+}
+
+impl Papers {
+    fn add(&mut self, offset: u64, certificate: &Verified) {
+        if !self.seen.insert((*certificate.id(), *certificate.signature(), certificate.observers().clone())) {
+            return;
+        }
+        let observers = self.observers.entry(*certificate.id()).or_insert_with(|| certificate.observers().clone());
+        *observers = observers.union(certificate.observers());
+        self.by_offset.insert(offset, certificate.certificate());
+    }
+}
+
 impl Ledger {
-    /// Tells what happened to a task, position or statement, and who is provably at fault.
+    /// Tells what happened to a task, position or statement, and who is provably at fault. It shows no witness of a
+    /// result that is not strong.
     pub fn explain(&self, subject: &Subject) -> Result<Explanation> {
+        self.explain_showing(subject, Witnesses::OfStrongResults)
+    }
+
+    /// [`Ledger::explain`], with a choice of the witnesses to show.
+    pub fn explain_showing(&self, subject: &Subject, witnesses: Witnesses) -> Result<Explanation> {
         self.check_running()?;
         let mut homes = self.widen(self.homes_of(subject)?)?;
         let mut standings = Vec::new();
         for &home in &homes {
             standings.extend(self.statements_in(home)?);
         }
-        let last = standings.iter().map(|standing| standing.epoch).max();
-        let mut links = Vec::new();
-        for epoch in self.rules.summary.trust.sets.iter().map(|set| set.epoch).filter(|&epoch| Some(epoch) < last) {
-            if homes.insert(Home::handovers(epoch)) {
-                for handover in self.handovers(epoch)? {
-                    if handover.ruling == Ruling::Final { &mut links } else { &mut standings }.push(handover);
+        let numbers = self.double_votes_on(subject, &homes)?;
+        let double_votes = self.page_of_double_votes(numbers.iter().copied(), witnesses)?;
+
+        let mut papers = Papers::default();
+        let epochs = standings.iter().map(|standing| standing.epoch);
+        let last_epoch = epochs.chain(double_votes.iter().map(|double_vote| double_vote.epoch)).max();
+        for handover in self.handovers_before(last_epoch, &mut homes)? {
+            // A final one only links the sets. Any other is part of the story.
+            if handover.ruling != Ruling::Final {
+                standings.push(handover);
+            } else if let Some(certificate) = self.certificate_at(handover.offset)? {
+                papers.add(handover.offset, &certificate);
+            }
+        }
+        standings.sort_unstable_by_key(|standing| standing.offset);
+        let statements = self.exhibits(standings, &mut papers)?;
+        for double_vote in &double_votes {
+            for (offset, vote) in self.votes_of(double_vote.number)? {
+                if self.may_show(&vote, witnesses)? {
+                    papers.add(offset, &vote);
                 }
             }
         }
 
-        standings.sort_unstable_by_key(|standing| standing.offset);
-        let (mut statements, mut certificates) = (Vec::new(), Vec::new());
-        let told = standings.into_iter().map(|standing| (standing, true));
-        for (standing, told) in told.chain(links.into_iter().map(|link| (link, false))) {
-            let verified = self.certificate_at(standing.offset)?;
-            certificates.extend(verified.as_ref().map(|verified| (standing.offset, verified.certificate())));
-            statements.extend(told.then(|| Exhibit { standing, tally: verified.map(|verified| verified.tally()) }));
-        }
-        certificates.sort_by_key(|(offset, _)| *offset);
-
         let mut findings = Vec::new();
         for &home in &homes {
-            findings.extend(self.findings(home)?);
+            findings.extend(self.findings(home, &papers.observers)?);
         }
         let mut tasks: BTreeSet<_> = statements.iter().filter_map(|it| it.standing.statement.task().cloned()).collect();
         let fork = self.rules.summary.trust.fork().filter(|&fork| match subject {
@@ -113,10 +158,51 @@ impl Ledger {
             subject: subject.clone(),
             statements,
             findings,
+            more_double_votes: double_votes.len() < numbers.len(),
+            double_votes,
             tasks: tasks.iter().map(|task| self.task(task)).collect::<Result<_>>()?,
             more_tasks,
-            certificates: certificates.into_iter().map(|(_, certificate)| certificate).collect(),
+            certificates: papers.by_offset.into_values().collect(),
         })
+    }
+
+    /// The handovers of the epochs before `last`, but for those among `homes`, which gains the others.
+    fn handovers_before(&self, last: Option<Epoch>, homes: &mut BTreeSet<Home>) -> Result<Vec<Standing>> {
+        let mut handovers = Vec::new();
+        for set in &self.rules.summary.trust.sets {
+            if Some(set.epoch) < last && homes.insert(Home::handovers(set.epoch)) {
+                handovers.extend(self.handovers(set.epoch)?);
+            }
+        }
+        Ok(handovers)
+    }
+
+    fn exhibits(&self, standings: Vec<Standing>, papers: &mut Papers) -> Result<Vec<Exhibit>> {
+        let mut exhibits = Vec::with_capacity(standings.len());
+        for standing in standings {
+            let certificates = self.certificates_at(standing.offset)?;
+            for (offset, certificate) in &certificates {
+                papers.add(*offset, certificate);
+            }
+            exhibits.push(Exhibit { standing, tally: certificates.first().map(|(_, first)| first.tally()) });
+        }
+        Ok(exhibits)
+    }
+
+    /// The numbers of the double votes that name the subject or lie at its `homes`.
+    fn double_votes_on(&self, subject: &Subject, homes: &BTreeSet<Home>) -> Result<BTreeSet<u64>> {
+        let mut topics: Vec<_> = homes.iter().copied().map(Topic::Home).collect();
+        match subject {
+            Subject::Conflicts => return Ok((1..=self.double_vote_count()).collect()),
+            Subject::Task(task) => topics.push(Topic::Task(task.clone())),
+            Subject::Statement(id) => topics.push(Topic::Statement(*id)),
+            Subject::Position(_) | Subject::Handover(_) => {}
+        }
+        let mut numbers = BTreeSet::new();
+        for topic in &topics {
+            numbers.extend(self.rules.evidence.by_topic.peek(&self.rules.shelf, topic)?.iter());
+        }
+        Ok(numbers)
     }
 
     fn homes_of(&self, subject: &Subject) -> Result<BTreeSet<Home>> {
@@ -125,17 +211,7 @@ impl Ledger {
             Subject::Task(task) => homes.extend(self.rules.task(task)?.statements.iter().map(|handle| handle.home)),
             Subject::Position(position) => homes.extend([Home::from(*position)]),
             Subject::Handover(epoch) => homes.extend([Home::handovers(*epoch)]),
-            Subject::Statement(id) => {
-                for page in self.rules.pages().rev() {
-                    let look = |posting: &Posting, entry: &Entry| {
-                        homes.extend((entry.id == *id).then_some(posting.handle.home));
-                    };
-                    self.rules.visit(&page?, |posting| posting.handle, look)?;
-                    if !homes.is_empty() {
-                        break;
-                    }
-                }
-            }
+            Subject::Statement(id) => homes.extend(self.rules.locate(*id)?.map(|handle| handle.home)),
             Subject::Conflicts => {
                 // What is only quarantined follows from the others.
                 let is_cause =

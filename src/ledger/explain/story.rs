@@ -5,13 +5,16 @@ use std::{
     fmt::{self, Display, Formatter},
 };
 
-use super::{Exhibit, Explanation, Finding, Subject};
+use super::{Exhibit, Explanation, Finding, Signer, Subject};
 use crate::{
-    ledger::words::{describe, in_words, short},
+    ledger::{
+        DoubleVote,
+        words::{describe, in_words, short},
+    },
     protocol::{Digest, Kind, Reason},
 };
 
-/// The story names this many validators of a finding. The JSON names all.
+/// The story names this many validators of a finding, and tells this many double votes.
 const NAMED: usize = 100;
 
 impl Display for Subject {
@@ -29,22 +32,17 @@ impl Display for Subject {
 impl Display for Explanation {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         match (&self.subject, self.statements.is_empty()) {
-            (Subject::Conflicts, true) => return writeln!(f, "There is no conflict."),
+            (Subject::Conflicts, true) => writeln!(f, "There is no conflict.")?,
             (subject, true) => {
                 writeln!(f, "No certificate that a quorum observed bears on {subject}.")?;
-                return writeln!(f, "A ledger keeps no weaker ones; `quorate audit` reports those in a file.");
+                writeln!(f, "A ledger keeps weaker ones only as proof; `quorate audit` reports all those in a file.")?;
             }
-            (subject, false) => writeln!(f, "The certificates that bear on {subject}, in order of arrival:\n")?,
+            (_, false) => self.tell_statements(f)?,
         }
-        let mut numbers = HashMap::new();
-        for (number, exhibit) in (1..).zip(&self.statements) {
-            numbers.insert(exhibit.standing.id, (number, exhibit.standing.statement.kind()));
-            writeln!(f, "{number:>3}. {exhibit}")?;
+        self.double_votes.iter().take(NAMED).try_for_each(|double_vote| tell_double_vote(f, double_vote))?;
+        if self.double_votes.len() > NAMED || self.more_double_votes {
+            writeln!(f, "\nThere are more double votes; `quorate feed --json --double-votes` prints them all.")?;
         }
-        if self.findings.is_empty() {
-            writeln!(f, "\nNone of them contradicts another, so nobody is provably at fault.")?;
-        }
-        self.findings.iter().try_for_each(|finding| tell(f, finding, &numbers))?;
         if !self.tasks.is_empty() {
             writeln!(f, "\nTasks affected:")?;
         }
@@ -53,6 +51,22 @@ impl Display for Explanation {
             writeln!(f, "  So is every other task of an epoch after the handovers; the feed lists them.")?;
         }
         Ok(())
+    }
+}
+
+impl Explanation {
+    fn tell_statements(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        writeln!(f, "The certificates that bear on {}, in order of arrival:\n", self.subject)?;
+        let mut numbers = HashMap::new();
+        for (number, exhibit) in (1..).zip(&self.statements) {
+            numbers.insert(exhibit.standing.id, (number, exhibit.standing.statement.kind()));
+            writeln!(f, "{number:>3}. {exhibit}")?;
+        }
+        match (self.findings.is_empty(), self.double_votes.is_empty()) {
+            (true, true) => writeln!(f, "\nNone of them contradicts another, so nobody is provably at fault."),
+            (true, false) => writeln!(f, "\nNone of them contradicts another."),
+            (false, _) => self.findings.iter().try_for_each(|finding| tell(f, finding, &numbers)),
+        }
     }
 }
 
@@ -90,14 +104,7 @@ fn tell(f: &mut Formatter<'_>, finding: &Finding, numbers: &HashMap<Digest, (usi
         Some(signers) => signers,
     };
     writeln!(f, "These validators signed both as observers, with weight {weight} where {max_faulty} is tolerated:")?;
-    for signer in signers.iter().take(NAMED) {
-        write!(f, "  validator {}", signer.index)?;
-        signer.name.as_ref().map_or(Ok(()), |name| write!(f, " ({name})"))?;
-        writeln!(f, ", weight {}", signer.weight)?;
-    }
-    if signers.len() > NAMED {
-        writeln!(f, "  and {} more, whom --json names", signers.len() - NAMED)?;
-    }
+    name(f, signers)?;
     match proves_fault {
         true => writeln!(f, "No honest validator signs both, so each of them is provably at fault."),
         false => writeln!(
@@ -105,5 +112,29 @@ fn tell(f: &mut Formatter<'_>, finding: &Finding, numbers: &HashMap<Digest, (usi
             "Too much weight has misbehaved, but no one validator is provably at fault: an honest one follows a\n\
              strong commit of a higher view, and may have been shown one."
         ),
+    }
+}
+
+fn tell_double_vote(f: &mut Formatter<'_>, double_vote: &DoubleVote) -> fmt::Result {
+    let DoubleVote { number, epoch, first, second, .. } = double_vote;
+    writeln!(f, "\nDouble vote {number} is of these two statements:")?;
+    for vote in [first, second] {
+        writeln!(f, "  {}", in_words(*epoch, &vote.statement))?;
+    }
+    writeln!(f, "These validators signed both as observers, so each is provably at fault:")?;
+    name(f, &double_vote.observed_both)?;
+    if double_vote.witness_withheld {
+        writeln!(f, "The witness of a result that is not strong is withheld; see --reveal-witnesses.")?;
+    }
+    Ok(())
+}
+
+fn name(f: &mut Formatter<'_>, signers: &[Signer]) -> fmt::Result {
+    for signer in signers.iter().take(NAMED) {
+        writeln!(f, "  {signer}, weight {}", signer.weight)?;
+    }
+    match signers.len().saturating_sub(NAMED) {
+        0 => Ok(()),
+        more => writeln!(f, "  and {more} more, whom --json names"),
     }
 }

@@ -5,13 +5,15 @@
 //! depend on it. Only then are those judged, so that statements released by one handover are seen at one instant. A
 //! statement is marked a bounded number of times, which makes the work constant a certificate, amortised.
 
+mod evidence;
 mod slot;
 mod state;
 mod table;
 mod trust;
 
+pub use evidence::{Culprit, DoubleVoteNumber, FirstCertificate, Offence, StoredDoubleVote, Topic};
 pub use slot::{Entry, Handle, Home, Probe, Slot};
-use state::{FEED_PAGE, FeedPage, Outputs, Task};
+use state::{FEED_PAGE, FeedPage, Outputs, StatementId, Task};
 pub use state::{Posting, Rules, Summary, is_scattered};
 pub use table::{Key, Rows, Shelf, encode};
 
@@ -68,6 +70,9 @@ impl<S: Shelf> Rules<S> {
             if first.is_none() { first } else { second }.get_or_insert(handle);
         }
         let previous = known.last.replace(handle);
+        if self.lists_ids {
+            *self.ids.edit(&self.shelf, StatementId(id))? = Some(handle);
+        }
         slot.push(Entry {
             id,
             statement,

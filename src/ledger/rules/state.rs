@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Entry, Handle, Home, Key, Rows, Shelf, Slot,
+    evidence::Evidence,
     table::{Peeked, Table},
     trust::Trust,
 };
@@ -39,6 +40,8 @@ pub struct Summary {
     pub trust: Trust,
     /// The number of changes in the feed.
     pub feed_end: u64,
+    /// The number of double votes that are stored.
+    pub double_votes: u64,
 }
 
 impl Summary {
@@ -56,9 +59,12 @@ pub struct Outputs(pub usize, pub Digest);
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct FeedPage(pub u64);
 
-/// Whether a key is that of a task or of a commitment's results, which come in no order.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct StatementId(pub Digest);
+
+/// Whether a key is that of a task, a commitment's results or a statement, which come in no order.
 pub fn is_scattered(key: &[u8]) -> bool {
-    matches!(key.first(), Some(b't' | b'o'))
+    matches!(key.first(), Some(b't' | b'o' | b'i'))
 }
 
 // Numbers are big-endian, so that a growing log is appended to the index's pages and not scattered over them.
@@ -86,6 +92,13 @@ impl Key for Outputs {
     }
 }
 
+impl Key for StatementId {
+    fn encode(&self, bytes: &mut Vec<u8>) {
+        bytes.push(b'i');
+        bytes.extend(self.0.0);
+    }
+}
+
 impl Key for FeedPage {
     fn encode(&self, bytes: &mut Vec<u8>) {
         bytes.push(b'f');
@@ -101,6 +114,10 @@ pub struct Rules<S> {
     /// The first two results of each subject. One of them is the earliest rival of any other.
     pub(super) outputs: Table<Outputs, [Option<Handle>; 2]>,
     pub(super) feed: Table<FeedPage, Vec<Posting>>,
+    pub(super) ids: Table<StatementId, Option<Handle>>,
+    /// Whether `ids` is filled. That costs a row for each statement, which only a ledger that answers requests repays.
+    pub(super) lists_ids: bool,
+    pub evidence: Evidence,
     /// The statements to judge before the current certificate is done.
     pub(super) marked: Vec<Handle>,
     /// That certificate's changes, each with its statement's offset.
@@ -109,14 +126,26 @@ pub struct Rules<S> {
 
 impl<S: Shelf> Rules<S> {
     /// Resumes from what was put on `shelf` when `summary` was current.
-    pub fn new(shelf: S, summary: Summary) -> Self {
-        let (slots, tasks, outputs, feed) = Default::default();
-        Self { shelf, summary, slots, tasks, outputs, feed, marked: Vec::new(), postings: Vec::new() }
+    pub fn new(shelf: S, summary: Summary, lists_ids: bool) -> Self {
+        let (slots, tasks, outputs, feed, ids, evidence) = Default::default();
+        Self {
+            shelf,
+            summary,
+            slots,
+            tasks,
+            outputs,
+            feed,
+            ids,
+            lists_ids,
+            evidence,
+            marked: Vec::new(),
+            postings: Vec::new(),
+        }
     }
 
     /// The rows held in memory.
     pub fn held(&self) -> usize {
-        self.slots.held() + self.tasks.held() + self.outputs.held()
+        self.slots.held() + self.tasks.held() + self.outputs.held() + self.evidence.held()
     }
 
     /// Empties the tables, and gives what encodes their rows. The shelf must show those before the rules are used
@@ -124,12 +153,16 @@ impl<S: Shelf> Rules<S> {
     pub fn put_away(&mut self) -> impl FnOnce() -> Rows + Send + use<S> {
         let (slots, tasks) = (self.slots.put_away(), self.tasks.put_away());
         let (outputs, feed) = (self.outputs.put_away(), self.feed.put_away());
+        let ids = self.ids.put_away();
+        let evidence = self.evidence.put_away();
         move || {
             let mut rows = Rows::default();
             slots(&mut rows);
             tasks(&mut rows);
             outputs(&mut rows);
             feed(&mut rows);
+            ids(&mut rows);
+            evidence(&mut rows);
             rows
         }
     }
@@ -140,6 +173,22 @@ impl<S: Shelf> Rules<S> {
 
     pub fn task(&self, task: &Text) -> Result<Peeked<'_, Task>> {
         self.tasks.peek(&self.shelf, task)
+    }
+
+    /// Where the statement with this id is. Without the list of ids, this reads the feed from its end.
+    pub fn locate(&self, id: Digest) -> Result<Option<Handle>> {
+        if self.lists_ids {
+            return Ok(*self.ids.peek(&self.shelf, &StatementId(id))?);
+        }
+        for page in self.pages().rev() {
+            let mut found = None;
+            let look = |posting: &Posting, entry: &Entry| found = found.or((entry.id == id).then_some(posting.handle));
+            self.visit(&page?, |posting| posting.handle, look)?;
+            if found.is_some() {
+                return Ok(found);
+            }
+        }
+        Ok(None)
     }
 
     /// An entry with its current verdict.

@@ -34,7 +34,7 @@ type Value<'a> = AccessGuard<'a, &'static [u8]>;
 type Row<'a> = (Cow<'a, [u8]>, Cow<'a, [u8]>);
 
 /// Raise this when a row changes its form. An index of any other version is rebuilt.
-const VERSION: u32 = 2;
+const VERSION: u32 = 3;
 
 const ROWS: TableDefinition<&[u8], &[u8]> = TableDefinition::new("rows");
 

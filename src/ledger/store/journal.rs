@@ -1,4 +1,4 @@
-//! The journal: every set and strong statement, in order of arrival. All else in a ledger follows from it.
+//! The journal: every set, strong statement and piece of evidence, in order of arrival. All else in a ledger follows from it.
 //!
 //! The file is a header, then records in groups. A group counts only once its last record, [`Record::End`], is there.
 
@@ -24,7 +24,10 @@ use crate::{
 };
 
 const MAGIC: &[u8; 12] = b"QUORATE-LEDG";
-const VERSION: u32 = 1;
+
+/// A journal is of this version until it holds a [`Record::Evidence`], so earlier releases open it as long as they can.
+const FIRST_VERSION: u32 = 1;
+const VERSION: u32 = 2;
 
 /// The magic, the version, the identity, the synced length and a checksum of all these.
 const HEADER: usize = 12 + 4 + 8 + 8 + 4;
@@ -51,20 +54,40 @@ pub enum Record {
     Statement { set: usize, statement: Statement, proof: Option<Proof> },
     /// The end of a group, with the caller's bookmark if that has changed.
     End { bookmark: Option<Bytes> },
+    /// A certificate that changes no verdict, and is kept for the validators that it names.
+    Evidence { purpose: Use, set: usize, statement: Statement, proof: Proof },
 }
 
-/// Encodes as the [`Record::Statement`] of a certificate does, without first copying its signers.
+/// Why a [`Record::Evidence`] is kept. Variants are stored by their place.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub enum Use {
+    /// It is a strong certificate of an earlier statement, with more observers.
+    Later,
+    /// It is one half of a double vote. The next record is the other.
+    FirstVote,
+    SecondVote,
+}
+
+/// Encodes as the [`Record::Statement`] of a certificate does, or with a purpose as its [`Record::Evidence`], without
+/// first copying its signers.
 struct Borrowed<'a> {
+    purpose: Option<Use>,
     set: usize,
     verified: &'a Verified,
 }
 
 impl Serialize for Borrowed<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> std::result::Result<S::Ok, S::Error> {
-        let Self { set, verified } = self;
+        let Self { purpose, set, verified } = self;
         let [observers, relays] = [verified.observers(), verified.relays()].map(Listed);
         let proof = (verified.witness(), observers, relays, Raw(verified.signature()));
-        serializer.serialize_newtype_variant("Record", 1, "Statement", &(set, verified.statement(), Some(proof)))
+        let statement = verified.statement();
+        match purpose {
+            None => serializer.serialize_newtype_variant("Record", 1, "Statement", &(set, statement, Some(proof))),
+            Some(purpose) => {
+                serializer.serialize_newtype_variant("Record", 3, "Evidence", &(purpose, set, statement, proof))
+            }
+        }
     }
 }
 
@@ -84,6 +107,7 @@ impl Serialize for Listed<'_> {
 
 #[derive(Clone, Copy)]
 struct Header {
+    version: u32,
     /// Random, so that an index made from another journal is recognised.
     identity: u64,
     /// A length that is known to have been synced. It tells a damaged journal from one whose writer was killed.
@@ -93,7 +117,7 @@ struct Header {
 impl Header {
     fn write(self, file: &Shared) -> io::Result<()> {
         let numbers = [self.identity, self.synced].map(u64::to_le_bytes);
-        let mut bytes = [&MAGIC[..], &VERSION.to_le_bytes(), numbers.as_flattened()].concat();
+        let mut bytes = [&MAGIC[..], &self.version.to_le_bytes(), numbers.as_flattened()].concat();
         bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
         file.at(0, |file| file.write_all(&bytes))
     }
@@ -115,7 +139,7 @@ impl Header {
                 return Err(LedgerError::FutureVersion { path: path.into(), found, known: VERSION });
             }
             if stated == crc32fast::hash(&bytes[..HEADER - 4]).to_le_bytes() {
-                return Ok(Self { identity, synced });
+                return Ok(Self { version: found, identity, synced });
             }
         }
         Err(damaged("its header fails its checksum"))
@@ -158,7 +182,11 @@ impl Journal {
                 return Err(LedgerError::OtherOwner { path: path.into() });
             }
             let file = Shared::new(file);
-            let mut journal = Self::in_file(file, &draft, Header { identity: rand::random(), synced: Self::START });
+            let mut journal = Self::in_file(
+                file,
+                &draft,
+                Header { version: FIRST_VERSION, identity: rand::random(), synced: Self::START },
+            );
             fill(&mut journal)?;
             // The second time, for the header that the first wrote.
             journal.sync()?;
@@ -225,13 +253,29 @@ impl Journal {
 
     pub fn append(&mut self, record: &Record) -> Result<u64> {
         self.open_group = self.kept.is_some() && !matches!(record, Record::End { .. });
+        if matches!(record, Record::Evidence { .. }) {
+            self.raise_version();
+        }
         self.log.append(record)
     }
 
     /// Adds a certificate that the set with this number signed, and gives its offset.
     pub fn append_certificate(&mut self, set: usize, verified: &Verified) -> Result<u64> {
         self.open_group = self.kept.is_some();
-        self.log.append(&Borrowed { set, verified })
+        self.log.append(&Borrowed { purpose: None, set, verified })
+    }
+
+    /// Like [`Journal::append_certificate`], for one that is only evidence.
+    pub fn append_evidence(&mut self, purpose: Use, set: usize, verified: &Verified) -> Result<u64> {
+        self.open_group = self.kept.is_some();
+        self.raise_version();
+        self.log.append(&Borrowed { purpose: Some(purpose), set, verified })
+    }
+
+    fn raise_version(&mut self) {
+        if let Some((_, header)) = &mut self.kept {
+            header.version = VERSION;
+        }
     }
 
     /// Whether a crash would lose something that has been appended.
@@ -245,8 +289,25 @@ impl Journal {
         offset: u64,
         sets: impl FnOnce(usize) -> Option<&'a Arc<Membership>>,
     ) -> Result<Option<Verified>> {
-        let misfit = || self.damaged(format!("the record at byte {offset} is not the certificate that it should be"));
-        let Record::Statement { set, statement, proof } = self.log.read(offset)? else { return Err(misfit()) };
+        self.certificate_in(self.record(offset)?, sets)
+    }
+
+    pub fn record(&self, offset: u64) -> Result<Record> {
+        self.log.read(offset)
+    }
+
+    /// The certificate in a record, unless it has been pruned.
+    pub fn certificate_in<'a>(
+        &self,
+        record: Record,
+        sets: impl FnOnce(usize) -> Option<&'a Arc<Membership>>,
+    ) -> Result<Option<Verified>> {
+        let misfit = || self.damaged("a record is not the certificate that it should be".into());
+        let (set, statement, proof) = match record {
+            Record::Statement { set, statement, proof } => (set, statement, proof),
+            Record::Evidence { set, statement, proof, .. } => (set, statement, Some(proof)),
+            Record::Set { .. } | Record::End { .. } => return Err(misfit()),
+        };
         let Some(Proof { witness, observers, relays, signature }) = proof else { return Ok(None) };
         let (Some(set), Ok(signature)) = (sets(set), signature[..].try_into()) else { return Err(misfit()) };
         let certificate = Certificate { epoch: set.epoch(), statement, witness, observers, relays, signature };

@@ -15,5 +15,5 @@ mod shelving;
 
 pub use directory::Directory;
 pub use index::{Checkpoint, Index};
-pub use journal::{Journal, Record};
+pub use journal::{Journal, Record, Use};
 pub use shelving::Shelving;

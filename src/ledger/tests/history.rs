@@ -65,7 +65,7 @@ pub fn handover(to: &Membership) -> Claim {
     (Statement::Handover { next_set: *to.digest() }, None)
 }
 
-fn signed_by(set: &Arc<Membership>, (statement, witness): Claim, [observers, relays]: [Vec<u64>; 2]) -> Verified {
+pub fn signed_by(set: &Arc<Membership>, (statement, witness): Claim, [observers, relays]: [Vec<u64>; 2]) -> Verified {
     let [observers, relays] = [observers, relays].map(Signers::Indices);
     // As real signatures do, these differ between sets.
     let signature = [set.digest().0; 3].as_flattened().try_into().unwrap();

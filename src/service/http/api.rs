@@ -1,31 +1,27 @@
-//! The handlers of `/v1`. `openapi.json` describes them.
+//! The routes of `/v1`, which `openapi.json` describes, and the handlers that take certificates, votes and sets.
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
 use axum::{
     Extension, Json,
-    extract::{
-        Path, Query, Request, State,
-        rejection::{PathRejection, QueryRejection},
-    },
+    extract::{Request, State},
     http::{StatusCode, header},
     response::{IntoResponse, Response},
     routing::{delete, get, post},
 };
 use bytes::Bytes;
-use hyper::body::Body;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use serde_json::json;
 use tokio::sync::Semaphore;
 
-use super::{Route, Site, body::Memory, clients::Client, foreign, problem::Problem, query};
+use super::{Route, Site, body::Memory, clients::Client, foreign, problem::Problem, questions};
 use crate::{
     engine::Engine,
     formats::{Reader, Record, Source, parse_set},
-    ledger::{Change, Ledger, LedgerError, Subject, TaskState, TaskStatus},
+    ledger::{Ledger, LedgerError},
     protocol::{
-        Certificate, Digest, Epoch, Index, Membership, Position, Text,
-        limits::{MAX_FEED_PAGE, MAX_FEED_WAIT, MAX_POSTED_SET_BYTES, MAX_REQUEST_BYTES, MAX_REQUEST_CERTIFICATES},
+        Membership,
+        limits::{MAX_POSTED_SET_BYTES, MAX_REQUEST_BYTES, MAX_REQUEST_CERTIFICATES},
     },
     service::{
         blocking, lock,
@@ -45,7 +41,7 @@ pub(in crate::service) struct Loaded {
     pub(super) state: Arc<ServerState>,
     /// `None` in a cluster's ledger.
     pub(super) pipeline: Option<Pipeline>,
-    memory: Memory,
+    pub(super) memory: Memory,
     /// Bounds the threads that wait for a lock, even for clients that have hung up.
     blocked_threads: Arc<Semaphore>,
 }
@@ -63,7 +59,7 @@ impl Loaded {
         blocking(move || (work(&state), permit).0).await
     }
 
-    async fn with_ledger<T: Send + 'static>(
+    pub(super) async fn with_ledger<T: Send + 'static>(
         &self,
         work: impl FnOnce(&ServerState, &mut Ledger) -> Result<T, LedgerError> + Send + 'static,
     ) -> Result<T, Problem> {
@@ -82,7 +78,7 @@ impl Loaded {
     }
 
     /// Answers with JSON that may be large, and so is made off the async threads and after the ledger is let go.
-    async fn ask_ledger<T: Serialize + Send + 'static>(
+    pub(super) async fn ask_ledger<T: Serialize + Send + 'static>(
         &self,
         client: Client,
         question: impl FnOnce(&Ledger) -> Result<T, LedgerError> + Send + 'static,
@@ -92,7 +88,11 @@ impl Loaded {
     }
 
     /// Answers with JSON that counts against the server's memory until the client has read it.
-    async fn json(&self, client: Client, answer: impl Serialize + Send + 'static) -> Result<Response, Problem> {
+    pub(super) async fn json(
+        &self,
+        client: Client,
+        answer: impl Serialize + Send + 'static,
+    ) -> Result<Response, Problem> {
         let body = blocking(move || serde_json::to_vec(&answer).expect("an answer is JSON")).await;
         let mut share = self.memory.share(client);
         share.grow(body.len())?;
@@ -106,17 +106,19 @@ impl Site {
     }
 }
 
-type Here = State<Arc<Site>>;
-type Caller = Extension<Client>;
+pub(super) type Here = State<Arc<Site>>;
+pub(super) type Caller = Extension<Client>;
 
 pub(super) fn routes() -> Vec<Route> {
     vec![
         Route::new("/v1/verify", post(|site, client, request| certificates(site, client, Purpose::Judge, request))),
         Route::new("/v1/votes", post(|site, client, request| certificates(site, client, Purpose::Aggregate, request))),
-        Route::new("/v1/certificates/{statement}", get(best)),
-        Route::new("/v1/tasks/{*id}", get(task).post(task_with_output)).with_parameters(&["output"]),
-        Route::new("/v1/feed", get(feed)).with_parameters(&["after", "limit", "wait"]),
-        Route::new("/v1/evidence", get(evidence)).with_parameters(&["task", "epoch", "index"]),
+        Route::new("/v1/certificates/{statement}", get(questions::certificate)),
+        Route::new("/v1/tasks/{*id}", get(questions::task).post(questions::task_with_output))
+            .with_parameters(&["output"]),
+        Route::new("/v1/feed", get(questions::feed)).with_parameters(&["after", "limit", "wait", "double_votes_after"]),
+        Route::new("/v1/evidence", get(questions::evidence)).with_parameters(&["task", "epoch", "index"]),
+        Route::new("/v1/validators", get(questions::validators)).with_parameters(&["epoch", "statements", "limit"]),
         Route::new("/v1/sets", post(add_set).get(sets)),
         Route::new("/v1/sets/before/{epoch}", delete(foreign::drop_before)),
         Route::new("/openapi.json", get(([(header::CONTENT_TYPE, "application/json")], OPENAPI))),
@@ -154,125 +156,6 @@ fn split(body: Bytes) -> Result<Vec<Record>, Problem> {
         1..=MAX_REQUEST_CERTIFICATES => Ok(records),
         _ => Err(Problem::TooLarge { limit: MAX_REQUEST_CERTIFICATES, unit: "certificates" }),
     }
-}
-
-async fn best(
-    State(site): Here,
-    Extension(client): Caller,
-    statement: Result<Path<Digest>, PathRejection>,
-) -> Result<Response, Problem> {
-    let Path(statement) = statement.map_err(Problem::bad_request)?;
-    let certificate = site.loaded()?.with_state(move |state| {
-        let mut aggregator = lock(&state.aggregator);
-        match (aggregator.best(&statement), aggregator.tally(&statement)) {
-            (Some(best), _) if best.is_strong() => Ok(best.certificate()),
-            // With the witness, validators that never saw the output could sign as observers.
-            (Some(best), _) => Ok(Certificate { witness: None, ..best.certificate() }),
-            (None, Some(_)) => Err(Problem::not_found(
-                "votes are held for this statement, but their signers' keys cancel, so they make no certificate",
-            )),
-            (None, None) => Err(Problem::not_found("no votes are held for this statement")),
-        }
-    });
-    site.loaded()?.json(client, certificate.await?).await
-}
-
-type TaskId = Result<Path<Text>, PathRejection>;
-
-async fn task(State(site): Here, id: TaskId, request: Request) -> Result<Response, Problem> {
-    let Path(id) = id.map_err(Problem::bad_request)?;
-    if request.body().size_hint().exact() != Some(0) {
-        return Err(Problem::bad_request("the body of a GET is not read; to check an output, POST it to this path"));
-    }
-    let output = query::bytes(request.uri(), "output");
-    task_state(site.loaded()?, id, output.map(Bytes::from)).await
-}
-
-async fn task_with_output(State(site): Here, id: TaskId, request: Request) -> Result<Response, Problem> {
-    let Path(id) = id.map_err(Problem::bad_request)?;
-    let loaded = site.loaded()?;
-    let (output, share) = loaded.memory.read(request, MAX_REQUEST_BYTES).await?;
-    task_state(loaded, id, Some(share.carry(output.into()))).await
-}
-
-#[derive(Serialize)]
-struct TaskAnswer {
-    #[serde(flatten)]
-    state: TaskState,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    output_matches: Option<bool>,
-}
-
-/// A wrong output is refused, so that a client that reads only `status` cannot take it for the final one.
-async fn task_state(loaded: &Loaded, id: Text, output: Option<Bytes>) -> Result<Response, Problem> {
-    let state = loaded.with_ledger(move |_, ledger| ledger.task(&id)).await?;
-    let mut answer = TaskAnswer { state, output_matches: None };
-    if let Some(output) = output {
-        let state = answer.state.clone();
-        answer.output_matches = Some(blocking(move || state.is_final_output(&output)).await);
-    }
-    if answer.state.status == TaskStatus::Final && answer.output_matches == Some(false) {
-        return Err(Problem::OtherOutput);
-    }
-    Ok(Json(answer).into_response())
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct FeedQuery {
-    #[serde(default)]
-    after: u64,
-    limit: Option<std::num::NonZeroUsize>,
-    #[serde(default)]
-    wait: u64,
-}
-
-#[derive(Serialize)]
-struct Page {
-    changes: Vec<Change>,
-    cursor: u64,
-}
-
-async fn feed(
-    State(site): Here,
-    Extension(client): Caller,
-    query: Result<Query<FeedQuery>, QueryRejection>,
-) -> Result<Response, Problem> {
-    let (Query(FeedQuery { after, limit, wait }), loaded) = (query.map_err(Problem::bad_request)?, site.loaded()?);
-    let mut end = loaded.state.cursor.subscribe();
-    let news = site.process.draining.run_until_cancelled(end.wait_for(|end| *end != after));
-    drop(tokio::time::timeout(Duration::from_secs(wait).min(MAX_FEED_WAIT), news).await);
-    let limit = limit.map_or(MAX_FEED_PAGE, |limit| limit.get().min(MAX_FEED_PAGE));
-    let page = move |changes: Vec<Change>| Page { cursor: changes.last().map_or(after, |last| last.cursor), changes };
-    loaded.ask_ledger(client, move |ledger| ledger.feed(after, limit).map(page)).await
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct EvidenceQuery {
-    task: Option<Text>,
-    epoch: Option<Epoch>,
-    index: Option<Index>,
-}
-
-async fn evidence(
-    State(site): Here,
-    Extension(client): Caller,
-    query: Result<Query<EvidenceQuery>, QueryRejection>,
-) -> Result<Response, Problem> {
-    let subject = match query.map_err(Problem::bad_request)?.0 {
-        EvidenceQuery { task: Some(task), epoch: None, index: None } => Subject::Task(task),
-        EvidenceQuery { task: None, epoch: Some(epoch), index: Some(index) } => {
-            Subject::Position(Position { epoch, index })
-        }
-        EvidenceQuery { task: None, epoch: Some(epoch), index: None } => Subject::Handover(epoch),
-        _ => {
-            return Err(Problem::bad_request(
-                "give `task`, or `epoch` and `index`, or `epoch` alone for its handovers",
-            ));
-        }
-    };
-    site.loaded()?.ask_ledger(client, move |ledger| ledger.explain(&subject)).await
 }
 
 fn describe(set: &Membership) -> serde_json::Value {

@@ -8,6 +8,7 @@ mod foreign;
 mod listener;
 mod problem;
 mod query;
+mod questions;
 mod stall;
 
 use std::{

@@ -17,7 +17,10 @@ use self::{pool::Pool, rivals::Rivals};
 use crate::{
     bls::{Sets, Signature},
     engine::{Engine, Outcome, Refusal, Verified},
-    protocol::{Certificate, Digest, Epoch, Input, Malformed, Reason, Role, Tally, limits::AGGREGATOR_BYTES},
+    ledger::Turnout,
+    protocol::{
+        Certificate, Digest, Epoch, Input, Malformed, Membership, Reason, Role, Tally, limits::AGGREGATOR_BYTES,
+    },
 };
 
 /// What became of one vote or partial aggregate.
@@ -27,7 +30,8 @@ pub enum Receipt {
     Counted {
         /// The id of its statement.
         statement: Digest,
-        /// Its observers who also observed a rival statement. A validator is reported once for a subject.
+        /// Its observers who also observed a rival statement. A validator is reported once for a contest, and
+        /// for at most [`MAX_DOUBLE_VOTES`](crate::protocol::limits::MAX_DOUBLE_VOTES) contests of an epoch.
         equivocations: Vec<Equivocation>,
         /// Strong certificates of other statements that the memory limit pushed out.
         displaced: Vec<Verified>,
@@ -161,6 +165,23 @@ impl Aggregator {
     /// [`Aggregator::best`], if a quorum has signed it and no earlier call gave one with the same verdict.
     pub fn take_new_quorum(&mut self, statement: &Digest) -> Option<Verified> {
         self.pools.get_mut(statement)?.take_new_quorum()
+    }
+
+    /// All who have voted for a statement, whether or not its best certificate has them.
+    pub fn turnout(&self, statement: &Digest) -> Option<Turnout> {
+        self.pools.get(statement).map(Pool::turnout)
+    }
+
+    /// The ids of the last `count` statements of a set for which [`Aggregator::take_new_quorum`] has given anything.
+    pub fn recent_quorums(&self, set: &Membership, count: usize) -> Vec<Digest> {
+        let mut quorums = Vec::new();
+        for (id, pool) in &self.pools {
+            if pool.has_had_quorum() && pool.membership().digest() == set.digest() {
+                quorums.push((pool.opened(), *id));
+            }
+        }
+        quorums.sort_unstable();
+        quorums.into_iter().rev().take(count).map(|(_, id)| id).collect()
     }
 
     /// The ids of the statements held, in the order of their first votes.

@@ -9,6 +9,7 @@ use super::{
 use crate::{
     bls::Signature,
     engine::Verified,
+    ledger::Turnout,
     protocol::{Certificate, Members, Membership, Role, Ruling, Statement, Tally, Witness},
 };
 
@@ -250,6 +251,20 @@ impl Pool {
             [only] => only.clone(),
             _ => self.members(parts.iter().flat_map(|part| part.iter())),
         }
+    }
+
+    pub fn has_had_quorum(&self) -> bool {
+        self.announced.is_some()
+    }
+
+    /// All who have signed anything that it holds.
+    pub fn turnout(&self) -> Turnout {
+        let voters = |role| self.members(self.votes().iter().filter(|vote| vote.role == role).map(|vote| vote.signer));
+        let mut all = Turnout::new(&voters(Role::Observer), &voters(Role::Relay));
+        for partial in self.partials() {
+            all = all.union(&Turnout::new(&partial.observers, &partial.relays));
+        }
+        all
     }
 
     /// The validators who observed the statement, some perhaps more than once.

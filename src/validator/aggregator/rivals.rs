@@ -7,7 +7,8 @@ use foldhash::HashMap;
 use super::pool::Pool;
 use crate::{
     engine::Verified,
-    protocol::{Certificate, Digest, Index, Statement, View},
+    ledger::Contest,
+    protocol::{Certificate, Digest, limits::MAX_DOUBLE_VOTES},
 };
 
 /// Proof that validators observed two rival statements, which no honest one does.
@@ -34,27 +35,8 @@ impl Equivocation {
     }
 }
 
-/// What rivals disagree about.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-enum Subject {
-    Commit(Index, View),
-    Result(Digest),
-    Handover,
-}
-
-impl Subject {
-    fn of(statement: &Statement) -> Option<Self> {
-        match statement {
-            Statement::Commit(commit) => Some(Self::Commit(commit.index, commit.view)),
-            Statement::Result(result) => Some(Self::Result(result.commitment)),
-            Statement::Handover { .. } => Some(Self::Handover),
-            Statement::Lock(_) | Statement::Foreign { .. } => None,
-        }
-    }
-}
-
 #[derive(Debug)]
-enum Contest {
+enum Standoff {
     /// Only this statement has been observed, so there is nothing to keep for each validator.
     Undisputed(Digest),
     Disputed(HashMap<usize, Stance>),
@@ -69,35 +51,37 @@ struct Stance {
 /// Who has observed what, by set and subject.
 #[derive(Debug, Default)]
 pub(super) struct Rivals {
-    contests: HashMap<(Digest, Subject), Contest>,
+    contests: HashMap<(Digest, Contest), Standoff>,
     stances: usize,
+    /// How many proofs have named a validator, by set and index. Only faulty ones are here.
+    proofs: HashMap<(Digest, usize), usize>,
 }
 
 impl Rivals {
     /// About how much memory this takes, with the room that hash tables keep free.
     pub fn bytes(&self) -> usize {
-        2 * (self.contests.len() * size_of::<(Digest, Subject, Contest)>()
+        2 * (self.contests.len() * size_of::<(Digest, Contest, Standoff)>()
             + self.stances * size_of::<(usize, Stance)>())
     }
 
     /// Notes the observers of a certificate that has just joined `pools`, and reports those who observed a rival.
     pub fn observe(&mut self, verified: &Verified, pools: &HashMap<Digest, Pool>) -> Vec<Equivocation> {
-        let Some(subject) = Subject::of(verified.statement()).filter(|_| !verified.observers().is_empty()) else {
+        let Some(subject) = Contest::of(verified.statement()).filter(|_| !verified.observers().is_empty()) else {
             return Vec::new();
         };
         let statement = *verified.id();
-        let key = (*verified.membership().digest(), subject);
-        let contest = self.contests.entry(key).or_insert(Contest::Undisputed(statement));
-        if let Contest::Undisputed(first) = *contest
+        let set = *verified.membership().digest();
+        let contest = self.contests.entry((set, subject)).or_insert(Standoff::Undisputed(statement));
+        if let Standoff::Undisputed(first) = *contest
             && first != statement
         {
             let observers = pools.get(&first).into_iter().flat_map(Pool::observers);
             let stances: HashMap<_, _> =
                 observers.map(|at| (at, Stance { statement: first, reported: false })).collect();
             self.stances += stances.len();
-            *contest = Contest::Disputed(stances);
+            *contest = Standoff::Disputed(stances);
         }
-        let Contest::Disputed(stances) = contest else { return Vec::new() };
+        let Standoff::Disputed(stances) = contest else { return Vec::new() };
 
         let mut found = Vec::new();
         for observer in verified.observers().iter() {
@@ -108,7 +92,8 @@ impl Rivals {
                     entry.insert(Stance { statement, reported: false })
                 }
             };
-            if stance.reported || stance.statement == statement {
+            let is_at_limit = || self.proofs.get(&(set, observer)).is_some_and(|&proofs| proofs >= MAX_DOUBLE_VOTES);
+            if stance.reported || stance.statement == statement || is_at_limit() {
                 continue;
             }
             let Some((first, observers)) = pools.get(&stance.statement).and_then(|pool| pool.evidence(observer)) else {
@@ -119,7 +104,10 @@ impl Rivals {
             // The same two certificates convict all the observers that they share.
             let unreported =
                 |at: &usize| stances.get_mut(at).is_some_and(|it| !std::mem::replace(&mut it.reported, true));
-            let validators = observers.intersection(verified.observers()).iter().filter(unreported).collect();
+            let validators: Vec<_> = observers.intersection(verified.observers()).iter().filter(unreported).collect();
+            for &index in &validators {
+                *self.proofs.entry((set, index)).or_default() += 1;
+            }
             found.push(Equivocation { validators, first, second: verified.certificate(), statements });
         }
         found
@@ -129,8 +117,8 @@ impl Rivals {
     pub fn forget_dropped(&mut self, pools: &HashMap<Digest, Pool>) {
         self.stances = 0;
         self.contests.retain(|_, contest| match contest {
-            Contest::Undisputed(statement) => pools.contains_key(statement),
-            Contest::Disputed(stances) => {
+            Standoff::Undisputed(statement) => pools.contains_key(statement),
+            Standoff::Disputed(stances) => {
                 stances.retain(|&at, stance| pools.get(&stance.statement).is_some_and(|pool| pool.observed_by(at)));
                 stances.shrink_to_fit();
                 self.stances += stances.len();

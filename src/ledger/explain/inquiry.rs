@@ -1,0 +1,47 @@
+//! A ledger for explaining files, in which no culprit escapes by the order of the certificates.
+
+use crate::{
+    bls::Sets,
+    engine::Outcome,
+    ledger::{Contest, Ledger, error::Result, store::Journal},
+};
+
+/// Builds a ledger in memory. A ledger compares a certificate only with the strong rivals that came before it, so this
+/// sets aside those that may have others, and applies them again at the end.
+pub struct Inquiry {
+    ledger: Ledger,
+    set_aside: Journal,
+    /// The set's number and the offset of each.
+    places: Vec<(usize, u64)>,
+}
+
+impl Inquiry {
+    /// Starts one that trusts the set of the lowest epoch.
+    pub fn new(sets: &Sets) -> Result<Self> {
+        Ok(Self { ledger: Ledger::in_memory(sets)?, set_aside: Journal::scratch(), places: Vec::new() })
+    }
+
+    /// Applies the engine's conclusions about some certificates.
+    pub fn add(&mut self, outcomes: &[Outcome]) -> Result<()> {
+        let certificates: Vec<_> = outcomes.iter().filter_map(Outcome::authentic).collect();
+        let answers = self.ledger.apply(certificates.iter().copied())?;
+        for (certificate, applied) in certificates.into_iter().zip(answers) {
+            let is_first_of_its_statement = !applied.changes.is_empty();
+            if is_first_of_its_statement || Contest::of(certificate.statement()).is_none() {
+                continue;
+            }
+            let set = self.ledger.enrol(certificate.membership())?;
+            self.places.push((set, self.set_aside.append_certificate(set, certificate)?));
+        }
+        Ok(())
+    }
+
+    /// The ledger, to [explain](Ledger::explain) from.
+    pub fn finish(mut self) -> Result<Ledger> {
+        for (set, offset) in self.places {
+            let certificate = self.set_aside.certificate(offset, |_| Some(&self.ledger.roster.known[set].0))?;
+            self.ledger.apply(&certificate)?;
+        }
+        Ok(self.ledger)
+    }
+}
