@@ -1,8 +1,9 @@
 #!/usr/bin/env python3
 """A client of `quorate serve`, on the standard library.
 
-    client.py verify FILE    prints the verdict that stands for each certificate
-    client.py await TASK     waits until the task is final or in conflict, and prints its state
+    client.py verify FILE        prints the verdict that stands for each certificate
+    client.py await TASK         waits until the task is final or in conflict, and prints its state
+    client.py check TASK FILE    prints the task's state, and fails unless it is final with the output in FILE
 
 QUORATE_URL names the server (default http://127.0.0.1:8700), and QUORATE_TOKEN holds its token if it has one.
 Exit statuses are those of `quorate verify`.
@@ -23,6 +24,11 @@ Json = dict[str, Any]
 
 class Refused(Exception):
     """The server answered without a verdict."""
+
+    def __init__(self, status: int, body: bytes) -> None:
+        super().__init__(f"{status} {body.decode(errors='replace')!r}")
+        self.status = status
+        self.body = body
 
 
 class Client:
@@ -47,7 +53,7 @@ class Client:
             if response.status not in (429, 503):
                 break
             time.sleep(int(response.getheader("Retry-After", "1")))
-        raise Refused(f"{response.status} {answer.decode(errors='replace')!r}")
+        raise Refused(response.status, answer)
 
     def verify(self, certificates: bytes) -> list[Json]:
         """The last line for each certificate: a later certificate may have changed its first verdict."""
@@ -56,6 +62,15 @@ class Client:
 
     def task(self, task: str) -> Json:
         state: Json = json.loads(self.request(f"/v1/tasks/{quote(task, safe='')}"))
+        return state
+
+    def check(self, task: str, output: bytes) -> Json:
+        """The task's state, with `output_matches`. The server refuses an output that is not the final one."""
+        try:
+            state: Json = json.loads(self.request(f"/v1/tasks/{quote(task, safe='')}", output))
+        except Refused as refusal:
+            if refusal.status != 409 or "output_matches" not in (state := json.loads(refusal.body)):
+                raise
         return state
 
     def settled(self, task: str) -> Json:
@@ -72,12 +87,14 @@ def main(arguments: list[str]) -> int:
             answers, field = client.verify(Path(file).read_bytes()), "verdict"
         case ["await", task]:
             answers, field = [client.settled(task)], "status"
+        case ["check", task, file]:
+            answers, field = [client.check(task, Path(file).read_bytes())], "status"
         case _:
             print(__doc__, file=sys.stderr)
             return 2
     for answer in answers:
         print(json.dumps(answer))
-    outcomes = {answer[field] for answer in answers}
+    outcomes = {answer.get(field) for answer in answers}
     return 3 if "conflict" in outcomes else 0 if outcomes <= {"final", "certified"} else 1
 
 

@@ -69,3 +69,8 @@ fn the_server_of_another_chain_works_as_written() {
     let log = follow(&page.replace("quorate serve", &serve)).text("server.log");
     assert!(log.contains("sets dropped"), "{log}");
 }
+
+#[test]
+fn an_operator_gets_from_an_alert_to_names_and_a_proof() {
+    assert_eq!(follow(include_str!("../docs/evidence.md")).text("proof.jsonl").lines().count(), 2);
+}

@@ -6,7 +6,7 @@ import subprocess
 import sys
 from http.client import HTTPConnection
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import NamedTemporaryFile, TemporaryDirectory
 from typing import Any
 
 from jsonschema import Draft202012Validator
@@ -85,11 +85,21 @@ def check(address: str) -> None:
     ask("get", "/v1/tasks/{id}", 409, query="?output=wrong", id=task)
     awaited = client("await", task)
     assert (awaited.returncode, json.loads(awaited.stdout)) == ({"final": 0, "conflict": 3}[state["status"]], state)
+    with NamedTemporaryFile() as output:
+        assert client("check", task, output.name).returncode == 1
+        Path(output.name).write_bytes(b"42")
+        assert client("check", task, output.name).returncode == 0
     votes = ask("post", "/v1/votes", 200, certificates)
     ask("get", "/v1/certificates/{statement}", 200, statement=votes[0]["statement"])
     ask("get", "/v1/certificates/{statement}", 404, statement="00" * 32)
     assert ask("get", "/v1/evidence", 200, query=f"?task={task}")[0]["certificates"]
     assert ask("get", "/v1/feed", 200, query="?after=1&limit=100&wait=1")[0]["changes"]
+    assert ask("get", "/v1/validators", 200, query="?epoch=0&statements=5&limit=3")[0]["statements"]
+    # That case has the same set and commitment, and validators 0 and 1 observe another output in it.
+    rival = (CASE.parent / "relayed-quorum/certificates.jsonl").read_bytes().splitlines()[2]
+    assert ask("post", "/v1/votes", 200, rival)[0]["equivocations"]
+    assert ask("get", "/v1/feed", 200, query="?double_votes_after=0")[0]["double_votes"][0]["witness_withheld"]
+    assert ask("get", "/v1/evidence", 200, query="?epoch=0&index=1")[0]["double_votes"]
     for route in ["/v1/sets", "/healthz", "/readyz", "/metrics"]:
         ask("get", route, 200)
     assert json.loads(ask("get", "/openapi.json", 200)[0]) == document

@@ -37,7 +37,11 @@ fn a_double_vote_outlives_a_kill_and_shows_everywhere() {
     assert!(server.get("/v1/feed?double_votes_after=1").json()["double_votes"].is_null());
     assert_eq!(server.get("/v1/evidence?epoch=0&index=2").json()["double_votes"], json!([]));
     assert!(
-        scratch.run("feed --state state").exits(0).stdout.contains("validator 2 observed two rival commits at 0:1")
+        scratch
+            .run("feed --state state")
+            .exits(0)
+            .stdout
+            .contains("validator 2 observed two rival commits at epoch 0 index 1")
     );
     assert_eq!(scratch.run("feed --state state --json").exits(0).stdout, "");
     let line: Value = serde_json::from_str(&scratch.run("feed --state state --json --double-votes").stdout).unwrap();

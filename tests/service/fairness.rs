@@ -1,4 +1,4 @@
-//! One client against the rest. `cargo bench --bench service -- forger partials` times what is only counted here.
+//! One client against the rest. `cargo bench --bench clients` times what is only counted here.
 
 use std::{io::Read, thread::sleep, time::Duration};
 

@@ -64,7 +64,8 @@ fn evidence_is_stored_once_raises_the_format_and_outlives_pruning() {
     let mut ledger = Ledger::open(directory.path(), &sets()).unwrap();
     let first = observed("a", &[0, 1, 2, 3, 4]);
     let lock = strong(set(0), lock(set(0), &commit(1, 0, "a", "agent")));
-    ledger.apply([&first, &lock, &first, &observed("b", &[5, 6])]).unwrap();
+    let result = strong(set(0), result(set(0), &commit(1, 0, "a", "agent"), b"output"));
+    ledger.apply([&first, &lock, &result, &first, &observed("b", &[5, 6])]).unwrap();
     assert_eq!(journal()[12], 1);
 
     let evidence = [observed("a", &[1, 2, 3, 4, 5]), observed("b", &[0, 5, 6])];
@@ -78,7 +79,7 @@ fn evidence_is_stored_once_raises_the_format_and_outlives_pruning() {
 
     let before = ledger.double_votes(0).unwrap();
     drop(ledger);
-    assert_eq!(Ledger::prune(directory.path(), EVERYTHING).unwrap().dropped, 3);
+    assert_eq!(Ledger::prune(directory.path(), EVERYTHING).unwrap().dropped, 4);
     let ledger = Ledger::read(directory.path()).unwrap();
     assert_eq!(ledger.double_votes(0).unwrap(), before);
     assert!(audit_of(&ledger).culprits.iter().map(|culprit| culprit.validator.index).eq([0, 5]));
