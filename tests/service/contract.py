@@ -74,6 +74,12 @@ def check(address: str) -> None:
     certificates, next_set = (CASE / "certificates.jsonl").read_bytes(), (CASE / "set-1.json").read_bytes()
     first = client("verify", str(CASE / "certificates.jsonl"))
     assert first.returncode == 1 and len(first.stdout.splitlines()) == len(certificates.splitlines())
+    # Until the next set is known, the first epoch's result is final.
+    ask("get", "/v1/tasks/{id}", 409, query="?output=42", id="settle")
+    with NamedTemporaryFile() as output:
+        assert client("check", "settle", output.name).returncode == 1
+        Path(output.name).write_bytes(b"43")
+        assert client("check", "settle", output.name).returncode == 0
     ask("post", "/v1/sets", 201, next_set)
     ask("post", "/v1/sets", 200, next_set)
     ask("post", "/v1/sets", 400, b"{}")
@@ -82,13 +88,8 @@ def check(address: str) -> None:
     task = next(line["task"] for line in lines if line.get("kind") == "result")
     state = ask("get", "/v1/tasks/{id}", 200, id=task)[0]
     assert ask("post", "/v1/tasks/{id}", 200, b"output", id="no-such-task")[0]["output_matches"] is False
-    ask("get", "/v1/tasks/{id}", 409, query="?output=wrong", id=task)
     awaited = client("await", task)
     assert (awaited.returncode, json.loads(awaited.stdout)) == ({"final": 0, "conflict": 3}[state["status"]], state)
-    with NamedTemporaryFile() as output:
-        assert client("check", task, output.name).returncode == 1
-        Path(output.name).write_bytes(b"42")
-        assert client("check", task, output.name).returncode == 0
     votes = ask("post", "/v1/votes", 200, certificates)
     ask("get", "/v1/certificates/{statement}", 200, statement=votes[0]["statement"])
     ask("get", "/v1/certificates/{statement}", 404, statement="00" * 32)
