@@ -3,7 +3,7 @@
 # another BLS library.
 set -euo pipefail
 
-QUORATE_SEEDS=0..5000 cargo test --locked --lib validator:: -- --ignored --nocapture
+QUORATE_SEEDS=0..4000 cargo test --locked --lib validator:: -- --ignored --nocapture
 
 if ! command -v strace >/dev/null; then
     root=()

@@ -27,6 +27,9 @@ pub(crate) fn copy_directory_access(directory: &Path, model: &Metadata) -> io::R
 pub(crate) fn same_owner(first: &Metadata, second: &Metadata) -> bool {
     cfg_select! {
         unix => std::os::unix::fs::MetadataExt::uid(first) == std::os::unix::fs::MetadataExt::uid(second),
-        _ => true,
+        _ => {
+            let _ = (first, second);
+            true
+        }
     }
 }

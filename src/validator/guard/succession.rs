@@ -63,8 +63,8 @@ impl<S: Store> Keeper<S> {
         let epoch = next.epoch();
         let exported = inheritance.exported_since(head.epoch).ok_or(GuardError::OtherLedger { epoch: head.epoch })?;
         #[cfg(test)]
-        let exported = &exported[..(exported.len() - usize::from(self.law.skips_an_epoch)).max(1)];
-        self.law.check([rules::quorums_exported(&exported[..])])?;
+        let exported = exported[..(exported.len() - usize::from(self.law.skips_an_epoch)).max(1)].to_vec();
+        self.law.check([rules::quorums_exported(&exported)])?;
         if epoch <= head.epoch {
             return if self.term(epoch)?.set == *next.digest() { Ok(()) } else { Err(GuardError::OtherSet { epoch }) };
         }

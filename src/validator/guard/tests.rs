@@ -67,7 +67,9 @@ impl Chain {
         let export = |guard: &mut Guard| {
             guard.handover(&self.ledger, Epoch(epoch as u64), next_set).unwrap();
             let json = serde_json::to_vec(&guard.export(Epoch(epoch as u64)).unwrap()).unwrap();
-            Export::from_json(&json).unwrap()
+            let export = Export::from_json(&json).unwrap();
+            assert_eq!(serde_json::from_slice::<Export>(&json).unwrap(), export);
+            export
         };
         self.guards[..3].iter_mut().map(export).collect()
     }
@@ -167,14 +169,20 @@ fn records_cross_two_handovers() {
     chain.committees[2].verify(guard.result(ledger, Epoch(2), at(0, 1), b"x").unwrap());
 }
 
-#[test]
-fn a_result_is_exported_by_whoever_signs_it_even_if_it_was_adopted_before() {
+/// The first three guards are in epoch 1, and have adopted a result that only the first of them signed.
+fn with_an_adopted_result() -> Chain {
     let mut chain = Chain::new();
     chain.decide(0, commit(1, 0, "a"));
     chain.guards[0].result(&chain.ledger, Epoch(0), at(0, 1), b"x").unwrap();
     let exports = chain.hand_over(0);
     let inheritance = chain.inheritance(1, &exports);
     chain.guards[..3].iter_mut().for_each(|guard| guard.adopt(&inheritance).unwrap());
+    chain
+}
+
+#[test]
+fn a_result_is_exported_by_whoever_signs_it_even_if_it_was_adopted_before() {
+    let mut chain = with_an_adopted_result();
     // A newcomer may be given a quorum of epoch 0 without the first validator, and must still hear of this result.
     chain.guards[1].result(&chain.ledger, Epoch(1), at(0, 1), b"x").unwrap();
     assert_eq!(chain.hand_over(1).iter().map(Export::records).collect::<Vec<_>>(), [0, 1, 0]);
@@ -182,12 +190,7 @@ fn a_result_is_exported_by_whoever_signs_it_even_if_it_was_adopted_before() {
 
 #[test]
 fn histories_stand_for_earlier_epochs_once_one_of_them_must_be_honest() {
-    let mut chain = Chain::new();
-    chain.decide(0, commit(1, 0, "a"));
-    chain.guards[0].result(&chain.ledger, Epoch(0), at(0, 1), b"x").unwrap();
-    let exports = chain.hand_over(0);
-    let inheritance = chain.inheritance(1, &exports);
-    chain.guards[..3].iter_mut().for_each(|guard| guard.adopt(&inheritance).unwrap());
+    let mut chain = with_an_adopted_result();
     let exports = chain.hand_over(1);
 
     let mut inheritance = chain.inheritance(2, &exports);

@@ -9,12 +9,14 @@ mod adversary;
 mod monitor;
 mod world;
 
-use std::ops::Range;
+use std::{ops::Range, sync::LazyLock};
+
+use rayon::prelude::*;
 
 use self::{
     adversary::Adversary,
     monitor::{Reach, Violation},
-    world::{Signatures, World},
+    world::{ROSTERS, Signatures, World},
 };
 use super::Rule;
 
@@ -49,12 +51,19 @@ fn run(seed: u64, signatures: Signatures, flaw: Option<Flaw>) -> Result<Reach, V
     Adversary::new(World::new(seed, signatures, flaw)).play()
 }
 
-/// Runs each seed, and panics at the first violation.
+/// Runs each seed, and panics at a violation.
 fn hold(seeds: Range<u64>, signatures: Signatures, flaw: Option<Flaw>) -> Reach {
-    let mut total = Reach::default();
-    for seed in seeds.clone() {
-        total += run(seed, signatures, flaw).unwrap_or_else(|violation| panic!("seed {seed}, {flaw:?}: {violation:?}"));
-    }
+    // Making the sets uses the pool, so that must not be left to a task of the pool while others wait for it.
+    LazyLock::force(&ROSTERS);
+    let reach =
+        |seed| run(seed, signatures, flaw).unwrap_or_else(|violation| panic!("seed {seed}, {flaw:?}: {violation:?}"));
+    let add = |mut total: Reach, reach| {
+        total += reach;
+        total
+    };
+    // A pool of its own, or other tests would wait behind all of these runs.
+    let pool = rayon::ThreadPoolBuilder::new().build().unwrap();
+    let total = pool.install(|| seeds.clone().into_par_iter().map(reach).reduce(Reach::default, add));
     println!("seeds {seeds:?}, {signatures:?} signatures, flaw {flaw:?}: no violation; {total}");
     total
 }
