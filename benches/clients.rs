@@ -56,16 +56,18 @@ impl Bench {
         let server = server(&self.scratch, "set-0.json");
         let lines = self.scaled(87_000);
         let mut deaf = [(); 4].map(|()| server.connect());
-        for client in &mut deaf {
+        for (client, answers) in deaf.iter_mut().zip(1..) {
             client.send("POST /v1/verify", LOCAL, "1\n".repeat(lines));
+            eventually("an answer", || (server.metric("verdicts_total") == (answers * lines) as f64).then_some(()));
         }
-        thread::sleep(Duration::from_secs(1));
         let start = Instant::now();
         let status = server.post("/v1/verify", self.certificates(256)).status;
         // The one that is left is that of this question.
         eventually("the deaf clients are dropped", || (server.metric("http_connections") <= 1.0).then_some(()));
-        let dropped = start.elapsed() + Duration::from_secs(1);
-        println!("unread: another client's 256 certificates get {status}; all four are dropped after {dropped:.1?}");
+        let dropped = start.elapsed();
+        println!(
+            "unread: another client's 256 certificates get {status}; the last of the four is dropped after {dropped:.1?}"
+        );
     }
 
     /// Overlapping partial aggregates of one statement, one a request, and then votes.
