@@ -64,6 +64,9 @@ impl Ledger {
 
     /// Keeps the double votes that `certificate` makes with those of the rival statement at `rival`, and counts them.
     pub(super) fn compare_with_rival(&mut self, set: usize, rival: u64, certificate: &Verified) -> Result<usize> {
+        if certificate.observers().is_empty() {
+            return Ok(0);
+        }
         let mut found = 0;
         for (_, first) in self.certificates_at(rival)? {
             found += usize::from(self.keep_double_vote(set, &first, certificate)?);

@@ -11,7 +11,7 @@ use super::{ServiceError, lock, logs::throttled, process::Process};
 use crate::{
     bls::Sets,
     engine::{Outcome, Verified},
-    ledger::{Applied, Ledger, LedgerError, Report, Run},
+    ledger::{Applied, Ledger, LedgerError, Report, Run, Standing},
     protocol::{Epoch, Kind, Line, Reason, Verdict},
     validator::Aggregator,
 };
@@ -54,13 +54,12 @@ impl ServerState {
         let cursor = watch::Sender::new(ledger.as_ref().map_or(0, Ledger::cursor));
         let double_votes = watch::Sender::new(ledger.as_ref().map_or(0, Ledger::double_vote_count));
         let current = ledger.as_ref().map_or(sets, |ledger| ledger.sets().clone());
-        let (ledger, sets) = (ledger.map(Mutex::new), watch::Sender::default());
         let state = Self {
             process,
-            ledger,
+            ledger: ledger.map(Mutex::new),
             writing: ().into(),
             aggregator: Mutex::default(),
-            sets,
+            sets: watch::Sender::default(),
             floor: Mutex::new(Epoch(0)),
             announced: watch::Sender::default(),
             cursor,
@@ -88,12 +87,21 @@ impl ServerState {
     ) -> Result<Vec<Applied>, LedgerError> {
         let Some(mut ledger) = self.ledger.as_ref().map(lock) else { return Ok(Vec::new()) };
         let answers = work(&mut ledger)?;
-        let changed = || answers.iter().flat_map(|applied| &applied.changes).map(|change| &change.standing);
-        if changed().any(|standing| standing.statement.kind() == Kind::Handover) {
+        self.share_new_sets(&ledger, &answers);
+        self.raise_alarms(&answers);
+        self.wake_feed(&ledger);
+        Ok(answers)
+    }
+
+    fn share_new_sets(&self, ledger: &Ledger, answers: &[Applied]) {
+        if changed(answers).any(|standing| standing.statement.kind() == Kind::Handover) {
             self.share_sets(ledger.sets());
-            log_missing_sets(&ledger);
+            log_missing_sets(ledger);
         }
-        for standing in changed().filter(|standing| standing.ruling.verdict() == Verdict::Conflict) {
+    }
+
+    fn raise_alarms(&self, answers: &[Applied]) {
+        for standing in changed(answers).filter(|standing| standing.ruling.verdict() == Verdict::Conflict) {
             self.process.metrics.conflicts.inc();
             throttled!(statement = %standing.id, ruling = %standing.ruling, "conflict");
         }
@@ -101,10 +109,12 @@ impl ServerState {
             self.process.metrics.equivocations.inc_by(applied.double_votes as u64);
             throttled!("an observer signed the rival of a strong statement");
         }
+    }
+
+    fn wake_feed(&self, ledger: &Ledger) {
         for (watched, now) in [(&self.cursor, ledger.cursor()), (&self.double_votes, ledger.double_vote_count())] {
             watched.send_if_modified(|before| std::mem::replace(before, now) != now);
         }
-        Ok(answers)
     }
 
     /// Reports and counts the lines of one request, taking the ledger's answers for its authentic certificates.
@@ -125,6 +135,11 @@ impl ServerState {
             });
         }
     }
+}
+
+/// The statements whose verdicts these answers changed.
+fn changed(answers: &[Applied]) -> impl Iterator<Item = &Standing> {
+    answers.iter().flat_map(|applied| &applied.changes).map(|change| &change.standing)
 }
 
 /// Tells the operator of each set that a final handover names and the ledger lacks.

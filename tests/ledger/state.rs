@@ -202,3 +202,12 @@ fn a_ledger_of_format_1_opens_and_a_later_format_is_refused() {
     scratch.write("state/journal", journal);
     scratch.run("feed --state state").fails_with("upgrade");
 }
+
+#[test]
+fn a_ledger_of_format_2_opens_with_its_evidence() {
+    let scratch = Scratch::new();
+    copy(&fixture("ledger-v2"), &scratch.path("state"));
+    let story = objects(&scratch.run("explain --json --state state --task first").exits(0).stdout).remove(0);
+    assert_eq!(story["certificates"].as_array().unwrap().len(), 3);
+    assert_eq!(story["double_votes"][0]["observed_both"][0]["name"], "dan");
+}

@@ -55,8 +55,13 @@ impl Loaded {
         &self,
         work: impl FnOnce(&ServerState) -> T + Send + 'static,
     ) -> T {
-        let (permit, state) = (self.blocked_threads.clone().acquire_owned().await, self.state.clone());
-        blocking(move || (work(&state), permit).0).await
+        let permit = self.blocked_threads.clone().acquire_owned().await;
+        let state = self.state.clone();
+        blocking(move || {
+            let _held_until_done = permit;
+            work(&state)
+        })
+        .await
     }
 
     pub(super) async fn with_ledger<T: Send + 'static>(
@@ -138,6 +143,7 @@ async fn certificates(
     let size = body.len();
     let cut = move || {
         let records = split(body)?;
+        // Each record's bytes are copied when it is parsed.
         share.grow(size + records.len() * CERTIFICATE_BYTES).map(|()| (records, share))
     };
     let (records, share) = if size <= INLINE_BYTES { cut() } else { blocking(cut).await }?;
@@ -159,8 +165,14 @@ fn split(body: Bytes) -> Result<Vec<Record>, Problem> {
 }
 
 fn describe(set: &Membership) -> serde_json::Value {
-    let (chain, epoch, quorum) = (set.chain(), set.epoch(), set.thresholds().quorum);
-    json!({"chain": chain, "epoch": epoch, "scheme": set.scheme(), "set": set.digest(), "validators": set.len(), "quorum": quorum})
+    json!({
+        "chain": set.chain(),
+        "epoch": set.epoch(),
+        "scheme": set.scheme(),
+        "set": set.digest(),
+        "validators": set.len(),
+        "quorum": set.thresholds().quorum,
+    })
 }
 
 pub(super) async fn sets(State(site): Here) -> Result<Response, Problem> {
@@ -176,7 +188,9 @@ async fn add_set(State(site): Here, request: Request) -> Result<Response, Proble
         Ok((Membership::new(&draft).map_err(Problem::bad_request)?, draft, share))
     });
     let (membership, draft, share) = parsed.await?;
-    let (epoch, set, answer) = (membership.epoch(), *membership.digest(), Json(describe(&membership)));
+    let epoch = membership.epoch();
+    let set = *membership.digest();
+    let answer = Json(describe(&membership));
     if membership.foreign().is_some() {
         return Ok((foreign::add(loaded, membership, draft).await?, answer).into_response());
     }
