@@ -5,8 +5,6 @@
 
 pub mod protocol;
 
-pub use quorate_bls::kernel;
-
 pub mod bls;
 
 pub mod formats;

@@ -153,7 +153,7 @@ fn a_set_is_judged_the_same_after_an_earlier_one() {
     for (at, last) in lasts.into_iter().enumerate() {
         let validators = vec![b.clone(), d.clone(), a.clone(), last];
         let draft = SetDraft { foreign: None, ..foreign_set(1, validators) };
-        let parts = |set: ValidatorSet| (set.keys().as_bytes().to_vec(), set.to_draft().validators);
+        let parts = |set: ValidatorSet| (set.keys().to_parts().0.to_vec(), set.to_draft().validators);
         let alone = engine.load_set(&draft).map(parts);
         assert_eq!(alone.is_ok(), at == 0);
         assert_eq!(engine.load_set_after(&draft, Some(&earlier)).map(parts), alone);

@@ -80,8 +80,9 @@ fn a_thiefs_keys_cannot_take_the_digest_that_a_handover_names() {
     for scheme in Scheme::ALL {
         let [genuine, thief] = [1, 2].map(|seed| workload(scheme, seed).sets());
         let next = |sets: &Sets| sets.get(Epoch(1)).unwrap().clone();
-        let forged =
-            forge(&compile(&next(&genuine)), |sections| sections[KEYS] = next(&thief).keys().as_bytes().into());
+        let stolen = next(&thief);
+        let (keys, sum) = stolen.keys().to_parts();
+        let forged = forge(&compile(&next(&genuine)), |sections| sections[KEYS] = [keys, &sum].concat());
         let scratch = Scratch::new();
         scratch.write("set-0.bin", compile(genuine.get(Epoch(0)).unwrap()));
         scratch.write("set-1.json", forged);

@@ -1,60 +1,50 @@
-//! The lane kernel against blst: on the portable lanes, and on each kind of vector lanes that the CPU has.
+//! The batch verifier against its reference on blst: both schemes, on each back end that the CPU has.
 
 #![no_main]
 
-use quorate::{
-    bls::{BackendChoice, MESSAGE_DST, SecretKey},
-    kernel::{Backend, Compressed, Curve, Point},
-};
+use quorate_bls::{Backend, Claim, Keys, MinPk, MinSig, Options, Scheme, SecretKey, Signature, Verifier, reference};
 
-/// Decoding, the group check, and sums of equal, opposite and unrelated points, in the group or not.
-fn curve<const D: usize>(ours: &dyn Curve<D>, blst: &dyn Curve<D>, bytes: &[u8]) {
-    let encoded: Vec<Compressed<D>> = bytes.as_chunks().0.as_chunks().0.iter().take(17).copied().collect();
-    let mut points = Vec::new();
-    for pair in ours.decompress(&encoded).into_iter().zip(blst.decompress(&encoded)) {
-        match pair {
-            (Some(ours), Some(theirs)) => assert_eq!(ours, theirs),
-            (Some(point), None) | (None, Some(point)) => assert_eq!(blst.in_group(&[point]), [false]),
-            (None, None) => {}
-        }
-        points.extend(pair.0.or(pair.1));
-    }
-    assert_eq!(ours.in_group(&points), blst.in_group(&points));
-    let pool: Vec<_> = points.iter().flat_map(|point| [*point, -point]).chain([Point::INFINITY]).collect();
-    let pick = |byte: u8| &pool[usize::from(byte) % pool.len()];
-    let picks: Vec<_> = bytes.iter().take(99).map(|&byte| pick(byte)).collect();
-    let (even, uneven): (Vec<_>, Vec<_>) = (picks.chunks_exact(3).collect(), picks.chunk_by(|a, b| a != b).collect());
-    assert_eq!(ours.sums(&even, 1), blst.sums(&even, 1));
-    assert_eq!(ours.sums(&uneven, 0), blst.sums(&uneven, 0));
+/// The most points, or claims, that one input gives.
+const MOST: usize = 17;
+
+/// Any bytes as signatures.
+fn decoding<S: Scheme>(verifier: &Verifier<S>, bytes: &[u8]) {
+    let encoded: Vec<_> = bytes.chunks(size_of::<S::SignatureBytes>()).take(MOST).collect();
+    assert!(verifier.decode_signatures(&encoded).into_iter().eq(encoded.iter().map(Signature::decode)));
 }
 
-/// Hashing and pairing accept blst's signature of each message, unless its first byte marks it to be forged.
-fn signatures(ours: &dyn Backend, bytes: &[u8]) {
-    let Some((seed, rest)) = bytes.split_first_chunk() else { return };
-    let secret = SecretKey::from_seed(seed);
-    let messages: Vec<_> = rest.split(|&byte| byte == 0).take(8).collect();
-    let honest: Vec<_> = messages.iter().map(|message| message.first().is_none_or(|byte| byte % 4 != 0)).collect();
-    let sign = |(message, &honest): (&&[u8], &bool)| {
-        let bytes = secret.sign(if honest { message } else { b"\0" }).to_bytes();
-        bytes.as_chunks().0.try_into().unwrap()
-    };
-    let signatures = Curve::<2>::decompress(ours, &messages.iter().zip(&honest).map(sign).collect::<Vec<_>>());
-    let key = Curve::<1>::decompress(ours, &[[secret.public_key().to_bytes()[..].try_into().unwrap()]])[0].unwrap();
-    let equation = |(hash, signature): (_, Option<_>)| [(key, hash), (-&ours.generator(), signature.unwrap())];
-    let equations: Vec<_> = ours.hash(&messages, MESSAGE_DST).into_iter().zip(signatures).map(equation).collect();
-    let products = ours.miller_loops(&equations.iter().map(|pairs| &pairs[..]).collect::<Vec<_>>());
-    assert!(ours.final_exponentiations(&products).iter().map(|value| *value == Default::default()).eq(honest));
+/// Each run of bytes is a message, whose bytes also choose its signers among three keys and whether it is forged.
+fn claims<S: Scheme>(verifier: &Verifier<S>, bytes: &[u8]) {
+    let Some((seed, rest)) = bytes.split_first_chunk::<32>() else { return };
+    let secrets = [[1; 32], [2; 32], *seed].map(|seed| SecretKey::<S>::from_seed(&seed));
+    let keys = secrets.each_ref().map(SecretKey::public_key);
+    let messages: Vec<_> = rest.split(|&byte| byte == 0).filter(|message| !message.is_empty()).take(MOST).collect();
+    let signers = |message: &[u8]| message.iter().map(|&byte| usize::from(byte) % 3).collect::<Vec<_>>();
+
+    let mut signatures = Vec::new();
+    for &message in &messages {
+        let Some(secret) = SecretKey::sum(signers(message).into_iter().map(|at| &secrets[at])) else { return };
+        signatures.push(secret.sign(if message[0] % 4 == 0 { b"\0" } else { message }, S::MESSAGE_TAG));
+    }
+    let mut claims = Vec::new();
+    for (&message, signature) in messages.iter().zip(&signatures) {
+        claims
+            .push(Claim::new(signature).part(Keys::inline(signers(message).into_iter().map(|at| &keys[at])), message));
+    }
+    assert!(
+        verifier.verify(&claims).into_iter().eq(claims.iter().map(|claim| reference::verify(S::MESSAGE_TAG, claim)))
+    );
+}
+
+fn run<S: Scheme>(operation: u8, bytes: &[u8]) {
+    for backend in Backend::available() {
+        let verifier = Verifier::<S>::with_options(S::MESSAGE_TAG, Options { backend, ..Options::default() }).unwrap();
+        let verifier = verifier.on_calling_thread();
+        if operation & 2 == 0 { decoding(&verifier, bytes) } else { claims(&verifier, bytes) }
+    }
 }
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
-    let Some((operation, bytes)) = input.split_first() else { return };
-    let blst = BackendChoice::Blst.arithmetic().unwrap();
-    for choice in BackendChoice::available().into_iter().filter(|choice| *choice != BackendChoice::Blst) {
-        let ours = choice.arithmetic().unwrap();
-        match operation % 3 {
-            0 => curve::<1>(ours, blst, bytes),
-            1 => curve::<2>(ours, blst, bytes),
-            _ => signatures(ours, bytes),
-        }
-    }
+    let Some((&operation, bytes)) = input.split_first() else { return };
+    if operation & 1 == 0 { run::<MinPk>(operation, bytes) } else { run::<MinSig>(operation, bytes) }
 });

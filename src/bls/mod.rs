@@ -1,36 +1,39 @@
-//! BLS signatures over BLS12-381, keys in G1: checked keys and sets, and the batch verifier.
+//! Keys, signatures and validator sets of either scheme.
 //!
-//! Certificates, votes and proofs of possession all reduce to claims. The strategy for deciding many claims at once is
-//! written once, over the [`Backend`](crate::kernel::Backend) seam; `docs/kernel.md` shows why it is sound.
+//! All the cryptography is [`quorate_bls`]'s, whose types name their scheme. Here the scheme is a property of a set, and
+//! is known only at run time.
 
-mod batch;
-mod blst_backend;
-mod choice;
-mod claim;
-mod coefficients;
-mod columns;
-mod decode;
-mod equations;
-mod guess;
-mod key_sums;
+/// Evaluates `$body` with `$inner` bound to what a [`ByScheme`] holds, whichever that is.
+macro_rules! with_either {
+    ($value:expr, $inner:pat => $body:expr) => {
+        match $value {
+            ByScheme::MinPk($inner) => $body,
+            ByScheme::MinSig($inner) => $body,
+        }
+    };
+}
+
+/// Like `with_either!`, and wraps the result in the same variant.
+macro_rules! map_either {
+    ($value:expr, $inner:pat => $body:expr) => {
+        match $value {
+            ByScheme::MinPk($inner) => ByScheme::MinPk($body),
+            ByScheme::MinSig($inner) => ByScheme::MinSig($body),
+        }
+    };
+}
+
+mod by_scheme;
 mod keys;
-mod lists;
-mod parallel;
-mod plan;
-mod search;
 mod set;
-mod stats;
 mod table;
-#[cfg(test)]
-mod tests;
 mod verifier;
 
-pub use choice::{BackendChoice, BackendError};
-pub(crate) use claim::Claim;
 pub use keys::{PublicKey, SecretKey, Signature};
+pub use quorate_bls::{Backend as BackendChoice, SetupError as BackendError, Stage, Stats};
 pub use set::{Sets, ValidatorSet};
-pub use stats::{Stage, Stats};
 pub use table::KeyTable;
+pub(crate) use verifier::Claim;
 pub use verifier::Verifier;
 
 use crate::protocol::Scheme;

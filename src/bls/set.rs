@@ -103,7 +103,7 @@ impl ValidatorSet {
                 _ => {}
             }
         }
-        let table = KeyTable::from_keys(membership.scheme(), &keys);
+        let table = KeyTable::from_keys(verifier, membership.scheme(), &keys);
         drop(keys);
         if let Some(index) = verifier.first_wrong_proof(&table, validators, is_new) {
             return Err(SetError::WrongProof { validator: membership.describe(index) });
@@ -119,7 +119,7 @@ impl ValidatorSet {
 
     /// A set without proofs, for a caller that made the secret of each key itself, and the membership from these keys.
     pub(crate) fn from_own_keys(membership: Arc<Membership>, keys: &[Option<PublicKey>]) -> Self {
-        let keys = KeyTable::from_keys(membership.scheme(), keys);
+        let keys = KeyTable::from_keys(&Verifier::fastest(), membership.scheme(), keys);
         Self::from_parts(membership, keys, Bytes::new())
     }
 

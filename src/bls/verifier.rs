@@ -1,54 +1,76 @@
-//! Decides claims and decodes keys, each batch on the back end that suits it.
+//! Hands claims, keys and proofs to the verifier of their scheme.
 
 use std::{
-    fmt,
-    sync::{Mutex, PoisonError},
+    collections::BTreeMap,
+    sync::{Arc, OnceLock},
 };
 
-use hashbrown::HashMap;
-use rayon::prelude::*;
+use quorate_bls::{Committee, Options, min_pk, min_sig};
 
-use super::{
-    BackendChoice, BackendError, Claim, KeyTable, PublicKey, Signature, Stage, Stats, batch::Batch, blst_backend::Blst,
-    coefficients::secret_rng, decode, keys::Point, parallel::COPIES, search::Evidence,
-};
-use crate::{
-    kernel::{Backend, G1, G2},
-    protocol::{KeyBytes, Members, Scheme, Validator},
-};
-
-/// A pass through the lanes costs about what blst takes for this many claims or keys.
-const LANES_FROM: usize = 3;
-
-/// Adding up this many keys on blst costs about as much as a claim.
-const KEYS_A_CLAIM: usize = 2048;
+use super::{BackendChoice, BackendError, KeyTable, PublicKey, Signature, Stats, by_scheme::ByScheme};
+use crate::protocol::{KeyBytes, Members, MembersForm, Scheme, Validator};
 
 /// Proofs of possession checked in one batch.
 const PROOF_BATCH: usize = 16_384;
 
-/// Checks keys and signatures in batches, on the current rayon pool.
-pub struct Verifier {
-    choice: BackendChoice,
-    backend: &'static dyn Backend,
-    stats: Stats,
-    evidence: Mutex<Evidence>,
+/// That `signature` is the aggregate of each part's members' signatures of that part's message, under `dst`. Either
+/// part may be empty, and a part's keys may cancel.
+pub(crate) struct Claim<'a> {
+    pub keys: &'a KeyTable,
+    pub dst: &'a [u8],
+    pub parts: [(&'a Members, &'a [u8]); 2],
+    pub signature: &'a [u8],
 }
 
-impl fmt::Debug for Verifier {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Verifier").field("backend", &self.backend()).finish_non_exhaustive()
-    }
+/// Checks keys and signatures in batches, on the current rayon pool.
+#[derive(Debug)]
+pub struct Verifier {
+    stats: Arc<Stats>,
+    min_pk: min_pk::Verifier,
+    /// Made when it is first needed, because its self-test takes some milliseconds.
+    min_sig: OnceLock<min_sig::Verifier>,
+}
+
+/// A verifier on `backend`, or on blst if that fails its self-test.
+fn falling_back_to_blst<S: quorate_bls::Scheme>(
+    backend: BackendChoice,
+    stats: &Arc<Stats>,
+) -> quorate_bls::Verifier<S> {
+    on(backend, stats).or_else(|_| on(BackendChoice::Blst, stats)).expect("blst runs on every CPU")
+}
+
+fn on<S: quorate_bls::Scheme>(
+    backend: BackendChoice,
+    stats: &Arc<Stats>,
+) -> Result<quorate_bls::Verifier<S>, BackendError> {
+    quorate_bls::Verifier::with_options(S::MESSAGE_TAG, Options { backend, stats: stats.clone(), ..Options::default() })
 }
 
 impl Verifier {
     /// Readies a back end. A vector one must first pass a self-test, once in each process.
     pub fn new(choice: BackendChoice) -> Result<Self, BackendError> {
-        Ok(Self { choice, backend: choice.arithmetic()?, stats: Stats::default(), evidence: Mutex::default() })
+        let stats = Arc::default();
+        Ok(Self { min_pk: on(choice, &stats)?, min_sig: OnceLock::new(), stats })
     }
 
-    /// The back end that large batches run on. Never `Auto`.
+    /// The fastest verifier that works here, for summing keys where no engine is at hand.
+    pub(super) fn fastest() -> Self {
+        let stats = Arc::default();
+        Self { min_pk: falling_back_to_blst(BackendChoice::Auto, &stats), min_sig: OnceLock::new(), stats }
+    }
+
+    pub(super) fn of(&self, scheme: Scheme) -> ByScheme<&min_pk::Verifier, &min_sig::Verifier> {
+        match scheme {
+            Scheme::MinPk => ByScheme::MinPk(&self.min_pk),
+            Scheme::MinSig => {
+                ByScheme::MinSig(self.min_sig.get_or_init(|| falling_back_to_blst(self.backend(), &self.stats)))
+            }
+        }
+    }
+
+    /// The back end that it runs on. Never `Auto`.
     pub fn backend(&self) -> BackendChoice {
-        self.choice.resolve()
+        self.min_pk.backend()
     }
 
     /// Time by stage so far.
@@ -56,17 +78,22 @@ impl Verifier {
         &self.stats
     }
 
-    fn backend_for(&self, items: usize) -> &'static dyn Backend {
-        if self.choice == BackendChoice::Auto && items < LANES_FROM { &Blst } else { self.backend }
-    }
-
-    /// Decodes keys. One that is malformed, infinity or outside G1 gives `None`.
+    /// Decodes compressed keys, whose lengths tell their schemes. One that is malformed, infinity or outside its group
+    /// gives `None`.
     pub fn decode_keys(&self, encoded: &[KeyBytes]) -> Vec<Option<PublicKey>> {
-        let Ok(encoded) = encoded.iter().map(|key| key[..].try_into()).collect::<Result<Vec<[u8; 48]>, _>>() else {
-            return encoded.par_iter().map(|key| PublicKey::from_bytes(key)).collect();
-        };
-        let points = self.stats.time(Stage::Decode, || decode::keys(self.backend_for(encoded.len()), &encoded));
-        points.into_iter().map(|point| point.map(PublicKey::from_checked)).collect()
+        let mut keys = vec![None; encoded.len()];
+        for scheme in Scheme::ALL {
+            let places: Vec<_> = (0..encoded.len()).filter(|&at| encoded[at].len() == scheme.key_bytes()).collect();
+            if places.is_empty() {
+                continue;
+            }
+            let bytes: Vec<&[u8]> = places.iter().map(|&at| &*encoded[at]).collect();
+            let decoded = map_either!(self.of(scheme), verifier => verifier.decode_keys(&bytes));
+            for (at, place) in places.into_iter().enumerate() {
+                keys[place] = map_either!(&decoded, decoded => decoded[at].ok()).transpose().map(PublicKey);
+            }
+        }
+        keys
     }
 
     /// The first new validator that has a proof of possession and a wrong one.
@@ -76,118 +103,76 @@ impl Verifier {
         validators: &[Validator],
         is_new: impl Fn(usize) -> bool,
     ) -> Option<usize> {
-        let (nobody, evidence) = (Members::none(keys.len()), Mutex::default());
-        let new = validators.iter().enumerate().filter(|(index, _)| is_new(*index));
-        let proofs = new.filter_map(|(index, entry)| Some((index, entry.pop.as_deref()?)));
-        proofs.collect::<Vec<_>>().chunks(PROOF_BATCH).find_map(|proofs| {
-            let signers: Vec<_> = proofs.iter().map(|&(index, _)| Members::only(keys.len(), index)).collect();
-            let claim = |(&(index, signature), signer): (&(usize, _), _)| Claim {
-                keys,
-                parts: [(signer, &validators[index].pubkey[..]), (&nobody, &[])],
-                signature,
+        let places: Vec<_> = (0..validators.len()).filter(|&at| is_new(at) && validators[at].pop.is_some()).collect();
+        let first_wrong = |places: &[usize]| with_either!(self.of(keys.scheme()), verifier => first_wrong_proof(verifier, keys, validators, places));
+        places.chunks(PROOF_BATCH).find_map(first_wrong)
+    }
+
+    /// The decoded signature of each claim that holds. Without `uses_pool`, the calling thread does all the work.
+    pub(crate) fn verify(&self, claims: &[Claim], uses_pool: bool) -> Vec<Option<Signature>> {
+        let mut batches: BTreeMap<_, Vec<usize>> = BTreeMap::new();
+        for (place, claim) in claims.iter().enumerate() {
+            batches.entry((claim.keys.scheme() == Scheme::MinSig, claim.dst)).or_default().push(place);
+        }
+        let mut signatures = vec![None; claims.len()];
+        for places in batches.into_values() {
+            let batch: Vec<_> = places.iter().map(|&place| &claims[place]).collect();
+            let decided = map_either!(self.of(batch[0].keys.scheme()), verifier => decide(verifier, &batch, uses_pool));
+            for (at, place) in places.into_iter().enumerate() {
+                signatures[place] = map_either!(&decided, decided => decided[at].ok()).transpose().map(Signature);
+            }
+        }
+        signatures
+    }
+}
+
+fn committee_of<S: quorate_bls::Scheme>(keys: &KeyTable) -> &Committee<S> {
+    keys.0.get().expect("the verifier was chosen by the scheme of these keys")
+}
+
+/// The first of these places whose validator has no key, or no proof that holds.
+fn first_wrong_proof<S: quorate_bls::Scheme>(
+    verifier: &quorate_bls::Verifier<S>,
+    keys: &KeyTable,
+    validators: &[Validator],
+    places: &[usize],
+) -> Option<usize> {
+    let mut proven = Vec::with_capacity(places.len());
+    for &place in places {
+        let key = committee_of::<S>(keys).get(place as u32);
+        let proof = validators[place].pop.as_deref().filter(|proof| proof.len() == keys.scheme().signature_bytes());
+        let Some(key_and_proof) = key.zip(proof) else { break };
+        proven.push(key_and_proof);
+    }
+    let verdicts = verifier.verify_possession(proven.iter().map(|(key, proof)| (key, *proof)));
+    places.get(verdicts.iter().take_while(|verdict| verdict.is_ok()).count()).copied()
+}
+
+/// The claims are all of one scheme and tag.
+fn decide<S: quorate_bls::Scheme>(
+    verifier: &quorate_bls::Verifier<S>,
+    claims: &[&Claim],
+    uses_pool: bool,
+) -> Vec<Result<quorate_bls::Signature<S>, quorate_bls::Fault>> {
+    let verifier = verifier.with_tag(claims[0].dst).expect("no set has an empty tag");
+    let verifier = if uses_pool { verifier } else { verifier.on_calling_thread() };
+    verifier.verify_and_decode(&claims.iter().map(|claim| claim.in_scheme()).collect::<Vec<_>>())
+}
+
+impl Claim<'_> {
+    fn in_scheme<S: quorate_bls::Scheme>(&self) -> quorate_bls::Claim<'_, S> {
+        let committee = committee_of::<S>(self.keys);
+        // The protocol has only compressed signatures, and an uncompressed one of G1 is as long as one of G2.
+        let is_compressed = self.signature.len() == self.keys.scheme().signature_bytes();
+        let signature = if is_compressed { self.signature } else { &[] };
+        let mut claim = quorate_bls::Claim::new(signature).allowing_keys_that_cancel();
+        for (members, message) in self.parts.into_iter().filter(|(members, _)| !members.is_empty()) {
+            let keys = match members.form() {
+                MembersForm::Indices(indices) => committee.seats(indices),
+                MembersForm::Bitmap(words) => committee.bitmap_words(words),
             };
-            let claims: Vec<_> = proofs.iter().zip(&signers).map(claim).collect();
-            self.decide(&claims, keys.scheme().possession_dst(), &evidence)
-                .iter()
-                .position(Option::is_none)
-                .map(|at| proofs[at].0)
-        })
-    }
-
-    #[cfg(test)]
-    pub(crate) fn verify(&self, claims: &[Claim]) -> Vec<Option<Signature>> {
-        self.decide(claims, super::MESSAGE_DST, &self.evidence)
-    }
-
-    /// The decoded signature of each claim that holds under its tag. All are of one scheme.
-    pub(crate) fn verify_tagged(&self, claims: &[Claim], dsts: &[&[u8]]) -> Vec<Option<Signature>> {
-        match dsts.first() {
-            Some(first) if dsts.iter().all(|dst| dst == first) => self.decide(claims, first, &self.evidence),
-            _ => claims.par_iter().zip(dsts).map(|(claim, dst)| alone(claim, dst)).collect(),
+            claim = claim.part(keys, message);
         }
-    }
-
-    fn decide(&self, claims: &[Claim], dst: &[u8], evidence: &Mutex<Evidence>) -> Vec<Option<Signature>> {
-        if claims.iter().any(|claim| claim.keys.scheme() == Scheme::MinSig) {
-            return claims.par_iter().map(|claim| alone(claim, dst)).collect();
-        }
-        // Copies of one claim, as gossip delivers them, are decided once.
-        let (mut distinct, mut seen) = (Vec::<&Claim>::new(), HashMap::with_capacity(claims.len()));
-        let place = |claim| {
-            *seen.entry(claim).or_insert_with(|| {
-                distinct.push(claim);
-                distinct.len() - 1
-            })
-        };
-        let places: Vec<usize> = claims.iter().map(place).collect();
-
-        let listed_keys: usize = distinct.iter().map(|claim| claim.listed_keys()).sum();
-        let backend = self.backend_for(distinct.len() + listed_keys / KEYS_A_CLAIM);
-        let mut batch = Batch::new(backend, &self.stats, secret_rng(), dst, &distinct);
-        let evidence = || evidence.lock().unwrap_or_else(PoisonError::into_inner);
-        // Copied out, so that the lock is not held while this thread helps with other callers' tasks.
-        let mut known = *evidence();
-        let bad = batch.bad_items(&mut known);
-        *evidence() = known;
-
-        let mut holding = vec![None; distinct.len()];
-        batch.items.iter().for_each(|item| holding[item.place] = Some(&item.signature));
-        bad.into_iter().for_each(|at| holding[batch.items[at].place] = None);
-        places
-            .into_par_iter()
-            .with_min_len(COPIES)
-            .map(|place| holding[place].copied().map(Signature::from_checked))
-            .collect()
-    }
-}
-
-/// Decides one claim on blst. A part whose keys cancel adds nothing.
-fn alone(claim: &Claim, dst: &[u8]) -> Option<Signature> {
-    let signature = Signature::from_bytes(claim.signature)?;
-    let mut signers = Vec::new();
-    for (members, message) in claim.parts {
-        let sum = Point::sum(members.iter().filter_map(|index| Some(claim.keys.get(index)?.0)));
-        signers.extend(sum.filter(|sum| !sum.is_infinity()).map(|sum| (PublicKey(sum), message)));
-    }
-    signature.is_of(&signers, dst).then_some(signature)
-}
-
-// The batch verifier's view of `min-pk` keys and signatures.
-
-impl PublicKey {
-    pub(super) fn from_checked(point: G1) -> Self {
-        Self(Point::G1(point.into()))
-    }
-
-    #[cfg(test)]
-    pub(super) fn point(&self) -> G1 {
-        if let Point::G1(point) = self.0 { point.into() } else { panic!("not min-pk") }
-    }
-}
-
-impl Signature {
-    pub(super) fn from_checked(point: G2) -> Self {
-        Self(Point::G2(point.into()))
-    }
-
-    #[cfg(test)]
-    pub(super) fn point(&self) -> G2 {
-        if let Point::G2(point) = self.0 { point.into() } else { panic!("not min-pk") }
-    }
-}
-
-impl KeyTable {
-    #[cfg(test)]
-    pub(super) fn new(_: &dyn crate::kernel::Curve<1>, points: Vec<G1>) -> Self {
-        let keys: Vec<_> = points.into_iter().map(|point| Some(PublicKey::from_checked(point))).collect();
-        Self::from_keys(Scheme::MinPk, &keys)
-    }
-
-    pub(super) fn points(&self) -> &[G1] {
-        &bytemuck::cast_slice(self.as_bytes())[..self.len()]
-    }
-
-    pub(super) fn total(&self) -> &G1 {
-        &bytemuck::cast_slice(self.as_bytes())[self.len()]
+        claim
     }
 }

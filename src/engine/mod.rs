@@ -15,6 +15,12 @@ use crate::{
     protocol::{Input, Role, SetDraft, SetError},
 };
 
+/// Up to this many validators, one certificate's keys are added up about as soon by one thread as by several.
+const SMALL_SET: usize = 16_384;
+
+/// Making an outcome is only a copy, so a task takes many.
+const OUTCOMES_A_TASK: usize = 1024;
+
 /// How an [`Engine`] runs.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Options {
@@ -87,32 +93,53 @@ impl Engine {
     }
 
     /// The outcome of each certificate, in order. Each is what the certificate would get alone, and larger slices cost
-    /// less a certificate, up to [`Engine::batch_limit`].
+    /// less for each, up to [`Engine::batch_limit`].
     pub fn verify<I: Input>(&self, sets: &Sets, inputs: &[I]) -> Vec<Outcome> {
+        if let [input] = inputs {
+            return vec![self.verify_one(sets, input)];
+        }
         // Even batches, of up to one and a half times the limit, so that none is left small.
         let limit = self.batch_limit(sets);
         let count = (inputs.len() + limit / 2) / limit;
         if count <= 1 {
-            return self.verify_batch(sets, inputs);
+            return self.install(|| self.verify_batch(sets, inputs));
         }
-        inputs.chunks(inputs.len().div_ceil(count)).flat_map(|batch| self.verify_batch(sets, batch)).collect()
+        let batches = inputs.chunks(inputs.len().div_ceil(count));
+        batches.flat_map(|batch| self.install(|| self.verify_batch(sets, batch))).collect()
+    }
+
+    /// A lone certificate of a small set is decided before other threads would be of use, so it stays on this one.
+    fn verify_one(&self, sets: &Sets, input: &impl Input) -> Outcome {
+        let candidate = match self.verifier.stats().time(Stage::Prepare, || Candidate::new(sets, input)) {
+            Ok(candidate) => candidate,
+            Err(refusal) => return Outcome::Refused(refusal),
+        };
+        let claims = [candidate.claim()];
+        let signatures = if candidate.set.membership().len() <= SMALL_SET {
+            self.verifier.verify(&claims, false)
+        } else {
+            self.install(|| self.verifier.verify(&claims, true))
+        };
+        candidate.verified.settle(signatures[0])
     }
 
     fn verify_batch<I: Input>(&self, sets: &Sets, inputs: &[I]) -> Vec<Outcome> {
-        self.install(|| {
-            let prepare = || inputs.par_iter().with_min_len(8).map(|input| Candidate::new(sets, input)).collect();
-            let candidates: Vec<_> = self.verifier.stats().time(Stage::Prepare, prepare);
-            let claims: Vec<_> = candidates.iter().flatten().map(Candidate::claim).collect();
-            let dsts: Vec<_> = candidates.iter().flatten().map(|each| each.set.membership().message_dst()).collect();
-            let (signatures, mut next) = (self.verifier.verify_tagged(&claims, &dsts), 0..);
-            let places: Vec<_> =
-                candidates.iter().map(|candidate| candidate.as_ref().ok().and_then(|_| next.next())).collect();
-            let settle = |(candidate, place): (Result<Candidate, Refusal>, Option<usize>)| match candidate {
-                Ok(candidate) => candidate.verified.settle(place.and_then(|place| signatures[place])),
-                Err(refusal) => Outcome::Refused(refusal),
-            };
-            candidates.into_par_iter().zip(places).with_min_len(1024).map(settle).collect()
-        })
+        let prepare = || inputs.par_iter().with_min_len(8).map(|input| Candidate::new(sets, input)).collect();
+        let candidates: Vec<_> = self.verifier.stats().time(Stage::Prepare, prepare);
+
+        let mut claims = Vec::with_capacity(candidates.len());
+        let mut claim_places = Vec::with_capacity(candidates.len());
+        for candidate in &candidates {
+            claim_places.push(claims.len());
+            claims.extend(candidate.as_ref().ok().map(Candidate::claim));
+        }
+        let signatures = self.verifier.verify(&claims, true);
+
+        let settle = |(candidate, place): (Result<Candidate, Refusal>, usize)| match candidate {
+            Ok(candidate) => candidate.verified.settle(signatures[place]),
+            Err(refusal) => Outcome::Refused(refusal),
+        };
+        candidates.into_par_iter().zip(claim_places).with_min_len(OUTCOMES_A_TASK).map(settle).collect()
     }
 }
 
@@ -131,6 +158,6 @@ impl<'a> Candidate<'a> {
     fn claim(&self) -> Claim<'_> {
         let Self { set, verified, messages: [observed, relayed] } = self;
         let parts = [(verified.observers(), &observed[..]), (verified.relays(), &relayed[..])];
-        Claim { keys: set.keys(), parts, signature: verified.signature() }
+        Claim { keys: set.keys(), dst: set.membership().message_dst(), parts, signature: verified.signature() }
     }
 }

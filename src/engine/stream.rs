@@ -3,7 +3,7 @@
 //! In bulk, one thread reads, the caller's runs batches, and a third runs the sink. A few certificates that arrive
 //! while nothing else is under way skip all that: handing them on twice would cost a good part of their check.
 
-use std::{panic::resume_unwind, sync::mpsc, task::Poll, thread};
+use std::{panic::resume_unwind, task::Poll, thread};
 
 use quorate_bls::batch::{self, Order, Policy, Queue, Ticket};
 
@@ -169,7 +169,7 @@ fn overlap<I: Input + Send, T: Send, R: Send, E: Send>(
 ) -> Result<R, E> {
     let policy = Policy { queue_size: limit, order: Order::Arrival, size: |input| places(input), ..Policy::new(limit) };
     let (queue, worker) = batch::channel(policy);
-    let (to_sink, done) = mpsc::sync_channel(1);
+    let (to_sink, done) = crossbeam::channel::bounded(1);
     thread::scope(|scope| {
         let reader = scope.spawn(move || feed(&queue));
         let writer = scope.spawn(move || done.into_iter().try_for_each(sink));

@@ -47,15 +47,18 @@ struct Signing {
 /// Writes a set in the compiled form, in the lowest format version that can hold it.
 pub fn write_compiled_set(mut out: impl io::Write, set: &ValidatorSet) -> io::Result<()> {
     let (version, description) = describe(set.membership()).map_err(io::Error::other)?;
-    let sections = [set.keys().as_bytes(), set.proofs(), &description];
+    let (keys, sum) = set.keys().to_parts();
+    let sections: [&[&[u8]]; 3] = [&[keys, &sum], &[set.proofs()], &[&description]];
     let mut table = Vec::new();
     for section in sections {
-        table.extend((section.len() as u64).to_le_bytes());
-        table.extend(crc32fast::hash(section).to_le_bytes());
+        let mut checksum = crc32fast::Hasher::new();
+        section.iter().for_each(|part| checksum.update(part));
+        table.extend(section.iter().map(|part| part.len() as u64).sum::<u64>().to_le_bytes());
+        table.extend(checksum.finalize().to_le_bytes());
     }
     out.write_all(&Content::Set.header(version))?;
     out.write_all(&seal(table))?;
-    sections.into_iter().try_for_each(|section| out.write_all(section))
+    sections.into_iter().flatten().try_for_each(|part| out.write_all(part))
 }
 
 /// The format version that a set needs, and its third section.

@@ -48,8 +48,7 @@ impl Signers {
     /// Checks the signers against a set of this size.
     pub fn resolve(&self, validators: usize) -> Result<Members, SignersError> {
         match self {
-            Self::Indices(indices) => Members::from_many(validators, indices)
-                .map_or_else(|| Members::from_indices(validators, indices.iter().copied()), Ok),
+            Self::Indices(indices) => Members::from_indices(validators, indices.iter().copied()),
             Self::Bitmap(bitmap) if bitmap.len() != validators.div_ceil(8) => {
                 Err(SignersError::BitmapLength { found: bitmap.len(), validators })
             }
@@ -86,15 +85,18 @@ enum Form {
     Dense(Arc<[u64]>),
 }
 
+/// A view of [`Members`].
+pub(crate) enum MembersForm<'a> {
+    /// Ascending.
+    Indices(&'a [u32]),
+    /// 64 validators in each word, low bit first.
+    Bitmap(&'a [u64]),
+}
+
 impl Members {
     /// Nobody of a set of this size.
     pub fn none(validators: usize) -> Self {
         Self::from_ascending(validators, &[])
-    }
-
-    /// One validator, which must be in range, of a set of this size.
-    pub(crate) fn only(validators: usize, index: usize) -> Self {
-        Self::from_ascending(validators, &[index as u32])
     }
 
     /// The validators with these indices, in any order.
@@ -104,26 +106,18 @@ impl Members {
             _ => Err(SignersError::OutOfRange { index, validators }),
         };
         let mut indices = indices.into_iter().map(in_range).collect::<Result<Vec<_>, _>>()?;
+        // A long list needs no sorting, unless a repeat in it has to be named.
+        if !Self::is_sparse(validators, indices.len()) {
+            let members = Self::from_words(validators, words_of(validators, &indices).into());
+            if members.count == indices.len() {
+                return Ok(members);
+            }
+        }
         indices.sort_unstable();
         match indices.array_windows().find(|[a, b]| a == b) {
             Some(&[index, _]) => Err(SignersError::Repeated { index: index.into() }),
             None => Ok(Self::from_ascending(validators, &indices)),
         }
-    }
-
-    /// A long list in one pass, with no sorting. `None` if it is short, or has a fault that is still to be named.
-    fn from_many(validators: usize, indices: &[u64]) -> Option<Self> {
-        if Self::is_sparse(validators, indices.len()) {
-            return None;
-        }
-        let mut words = vec![0u64; validators.div_ceil(64)];
-        for &index in indices {
-            if index >= validators as u64 {
-                return None;
-            }
-            words[index as usize / 64] |= 1 << (index % 64);
-        }
-        Some(Self::from_words(validators, words.into())).filter(|members| members.count == indices.len())
     }
 
     fn is_sparse(validators: usize, count: usize) -> bool {
@@ -165,13 +159,18 @@ impl Members {
         self.count == 0
     }
 
+    /// The members as they are kept.
+    pub(crate) fn form(&self) -> MembersForm<'_> {
+        match &self.form {
+            Form::Single(index) => MembersForm::Indices(&std::slice::from_ref(index)[..self.count]),
+            Form::Sparse(indices) => MembersForm::Indices(indices),
+            Form::Dense(words) => MembersForm::Bitmap(words),
+        }
+    }
+
     /// The indices, if they are few enough to be kept as a list.
     pub(crate) fn sparse(&self) -> Option<&[u32]> {
-        match &self.form {
-            Form::Single(index) => Some(&std::slice::from_ref(index)[..self.count]),
-            Form::Sparse(indices) => Some(indices),
-            Form::Dense(_) => None,
-        }
+        if let MembersForm::Indices(indices) = self.form() { Some(indices) } else { None }
     }
 
     /// The bitmap, 64 validators a word, low bit first.
@@ -180,16 +179,6 @@ impl Members {
             Form::Dense(words) => Cow::Borrowed(words),
             _ => Cow::Owned(words_of(self.validators, self.sparse().unwrap_or_default())),
         }
-    }
-
-    /// One word of the bitmap, which is zero past its end.
-    pub(crate) fn word(&self, at: usize) -> u64 {
-        if let Form::Dense(words) = &self.form {
-            return words.get(at).copied().unwrap_or(0);
-        }
-        let indices = self.sparse().unwrap_or_default();
-        let from_here = &indices[indices.partition_point(|&index| (index as usize) < 64 * at)..];
-        from_here.iter().take_while(|&&index| index as usize / 64 == at).map(|index| 1 << (index % 64)).sum()
     }
 
     /// The members' indices, ascending.
@@ -312,7 +301,6 @@ mod tests {
             });
             let (left, right) = (members(validators, &a), members(validators, &b));
             assert!(left.iter().eq(a.iter().copied()));
-            assert!(left.words().iter().chain([&0]).enumerate().all(|(at, &word)| left.word(at) == word));
             assert_eq!(left.union(&right), members(validators, &(&a | &b)));
             assert_eq!(left.intersection(&right), members(validators, &(&a & &b)));
             assert_eq!(left.difference(&right), members(validators, &(&a - &b)));

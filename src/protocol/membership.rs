@@ -5,8 +5,10 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Digest, Dst, Epoch, Foreign, Hasher, Members, Reason, Ruling, Scheme, SetDraft, SetError, Text, draft::describe,
-    limits::MAX_VALIDATORS, ones,
+    Digest, Dst, Epoch, Foreign, Hasher, Members, Reason, Ruling, Scheme, SetDraft, SetError, Text,
+    draft::describe,
+    limits::MAX_VALIDATORS,
+    weighing::{LastWeighed, weigh},
 };
 
 /// The weights that decide a verdict. Any two quorums share more than the faulty weight.
@@ -108,7 +110,13 @@ impl MembershipBuilder {
         let Self { terms, hasher, seats_added, keyless } = self;
         assert_eq!(seats_added, terms.weights.len(), "the caller adds a key for each weight");
         let keyless = Members::from_indices(seats_added, keyless).expect("each seat was added once");
-        let membership = Membership { terms, digest: hasher.finish(), keyless };
+        let membership = Membership {
+            terms,
+            digest: hasher.finish(),
+            keyless,
+            last_observers: LastWeighed::default(),
+            last_relays: LastWeighed::default(),
+        };
         let first_keyless = membership.keyless.iter().next();
         match first_keyless {
             Some(index) if membership.foreign().is_none() => {
@@ -133,6 +141,8 @@ pub struct Membership {
     terms: Terms,
     digest: Digest,
     keyless: Members,
+    last_observers: LastWeighed,
+    last_relays: LastWeighed,
 }
 
 impl Membership {
@@ -238,33 +248,13 @@ impl Membership {
 
     /// The weight of a subset of this set.
     pub fn weigh(&self, members: &Members) -> u64 {
-        // A mask for each weight takes no branch, and the compiler turns it into vector instructions.
-        const MASKS: [[u64; 4]; 16] = {
-            let (mut masks, mut at) = ([[0; 4]; 16], 0);
-            while at < 64 {
-                masks[at / 4][at % 4] = (((at / 4) >> (at % 4)) as u64 & 1).wrapping_neg();
-                at += 1;
-            }
-            masks
-        };
-        if let Some(indices) = members.sparse() {
-            return indices.iter().map(|&index| self.terms.weights[index as usize]).sum();
-        }
-        let (words, (whole, rest), mut sums) = (members.words(), self.terms.weights.as_chunks::<64>(), [0; 4]);
-        for (word, weights) in words.iter().zip(whole) {
-            for (place, weights) in weights.as_chunks::<4>().0.iter().enumerate() {
-                let masks = &MASKS[(word >> (4 * place)) as usize & 15];
-                (0..4).for_each(|at| sums[at] += weights[at] & masks[at]);
-            }
-        }
-        let last = words[whole.len()..].iter().flat_map(|&word| ones(word)).map(|bit| rest[bit]);
-        sums.into_iter().chain(last).sum()
+        weigh(&self.terms.weights, members)
     }
 
     /// Closure and frontier of two disjoint subsets.
     pub fn tally(&self, observers: &Members, relays: &Members) -> Tally {
-        let closure = self.weigh(observers);
-        Tally { closure, frontier: closure + self.weigh(relays) }
+        let closure = self.last_observers.weigh(&self.terms.weights, observers);
+        Tally { closure, frontier: closure + self.last_relays.weigh(&self.terms.weights, relays) }
     }
 
     /// The verdict of an authentic certificate with this weight behind it.

@@ -12,12 +12,13 @@ mod scheme;
 mod statement;
 mod text;
 mod verdict;
+mod weighing;
 
 pub use certificate::{Certificate, Input, Malformed};
 pub use digest::{Digest, Hasher};
 pub use draft::{Foreign, SetDraft, SetError, Validator};
 pub use line::{Heading, Line, Rival};
-pub(crate) use members::ones;
+pub(crate) use members::MembersForm;
 pub use members::{Members, Signers, SignersError};
 pub use membership::{Membership, Tally, Thresholds};
 pub(crate) use membership::{MembershipBuilder, Terms};

@@ -1,103 +1,166 @@
-//! Sums of chains of points. The chains of one call advance together, so that each step takes one inversion for all.
+//! Sums of chains of points. Many chains advance together in affine form, so that each step takes one inversion for
+//! all. A few are summed in projective form, with one inversion at the end.
 
 use super::{
-    Element, Point,
-    curve::{RawPoint, follow},
-    lanes::{Lanes, Mask, lanes_of, prefetch},
+    Chain, Group, Point,
+    affine::{Affine, Step},
+    lanes::{Lanes, Mask, PerLane, lanes_of, prefetch},
+    projective::{Groups, Projective},
 };
 
-/// Points to be summed, in order.
-pub type Chain<'a, const D: usize> = &'a [&'a Point<D>];
-
-/// For each step after the first points, that step and how many chains it takes to reach all that have a point for it.
-fn steps<const D: usize>(chains: &[Chain<D>]) -> impl Iterator<Item = (usize, usize)> {
-    (1..).scan(chains.len(), |live, step| {
-        *live = chains[..*live].iter().rposition(|chain| chain.len() > step)? + 1;
-        Some((step, *live))
-    })
+/// How many more products of vectors a projective addition takes than an affine one, if the inversion is free.
+pub const fn projective_excess(degree: usize) -> usize {
+    if degree == 1 { 7 } else { 18 }
 }
 
-/// Each chain's point for a step, or infinity. Asking for them all before reading any lets their cache misses overlap.
-fn column<'a, const D: usize>(chains: &[Chain<'a, D>], step: usize) -> Vec<&'a Point<D>> {
-    let points: Vec<_> = chains.iter().map(|chain| *chain.get(step).unwrap_or(&&Point::INFINITY)).collect();
-    points.iter().for_each(|point| prefetch(*point));
-    points
+/// [`Curve::sums`](super::Curve::sums).
+pub fn sums<L: Lanes, const D: usize>(chains: &[Chain<Point<D>>], doublings: usize) -> Vec<Point<D>> {
+    let steps = chains.iter().map(|chain| chain.len().saturating_sub(1)).max().unwrap_or(0) * (1 + doublings);
+    let points: usize = chains.iter().map(|chain| chain.len()).sum();
+    let vector_steps = points.saturating_sub(chains.len()) * (1 + doublings) / L::WIDTH;
+    let saved_inversions = steps.saturating_sub(1);
+    if vector_steps * projective_excess(D) < saved_inversions * L::INVERSION {
+        projective_sums::<L, D>(chains, doublings)
+    } else {
+        affine_sums::<L, D>(chains, doublings)
+    }
 }
 
-/// [`Curve::sums`](super::Curve::sums), one value at a time.
-pub fn scalar_sums<const D: usize>(chains: &[Chain<D>], doublings: usize) -> Vec<Point<D>> {
-    fn add<'a, const D: usize>(sums: &mut [Point<D>], terms: impl Iterator<Item = &'a Point<D>>) {
-        let (mut lines, mut runs) = (Vec::with_capacity(sums.len()), Vec::with_capacity(2 * sums.len()));
-        for (sum, term) in sums.iter_mut().zip(terms).filter(|(_, term)| !term.is_infinity()) {
-            let (rise, run) = if sum.is_infinity() {
-                *sum = *term;
-                continue;
-            } else if sum.x() != term.x() {
-                (term.y() - sum.y(), term.x() - sum.x())
-            } else if sum.y() == term.y() {
-                let xx = sum.x().square();
-                (&(&xx + &xx) + &xx, sum.y() + sum.y())
-            } else {
-                *sum = Point::INFINITY;
-                continue;
-            };
-            lines.push((sum, term, rise));
-            runs.push(run);
+pub fn projective_sums<L: Lanes, const D: usize>(chains: &[Chain<Point<D>>], doublings: usize) -> Vec<Point<D>> {
+    let vectors: Vec<_> = chains.chunks(L::WIDTH).map(|chains| sum_in_one_vector::<L, D>(chains, doublings)).collect();
+    let mut sums = Projective::store_all(&vectors);
+    sums.truncate(chains.len());
+    sums
+}
+
+/// Sums at most one chain for each lane. Spare groups of lanes take a share of the points if the chains are long, and
+/// otherwise a share of each addition's products.
+fn sum_in_one_vector<L: Lanes, const D: usize>(chains: &[Chain<Point<D>>], doublings: usize) -> Projective<L, D> {
+    let size = Groups::holding(chains.len()).size;
+    let longest = chains.iter().map(|chain| chain.len()).max().unwrap_or(0);
+    let spare = L::WIDTH / size;
+    let shares = if doublings == 0 && longest >= 4 * spare { spare } else { 1 };
+    let groups = Groups { size: size * shares };
+    let load = |step: usize| {
+        let point = |lane: usize| chains.get(lane % size)?.get(step * shares + lane / size % shares).copied();
+        Projective::load(std::array::from_fn(|lane| point(lane).unwrap_or(Point::INFINITY)))
+    };
+
+    let mut sum = load(0);
+    for step in 1..longest.div_ceil(shares) {
+        for _ in 0..doublings {
+            sum.double(groups);
         }
-        Element::invert_all(&mut runs);
-        for ((sum, term, rise), inverse) in lines.iter_mut().zip(&runs) {
-            let slope = &*rise * inverse;
-            let x = &(&slope.square() - sum.x()) - term.x();
-            **sum = Point([x, &(&slope * &(sum.x() - &x)) - sum.y()]);
+        sum.add(&load(step), groups);
+    }
+    // Each fold adds the two halves of the shares, and leaves a copy of the result in both.
+    let mut half = groups.size / 2;
+    while half >= size {
+        let lower = sum.permute(std::array::from_fn(|lane| (lane % half) as u64));
+        sum = sum.permute(std::array::from_fn(|lane| (lane % half + half) as u64));
+        sum.add(&lower, Groups { size: half });
+        half /= 2;
+    }
+    sum
+}
+
+/// A running sum in each lane.
+struct RunningSums<L, const D: usize> {
+    sums: Vec<Affine<L, D>>,
+    /// Room for the points of one step.
+    terms: Vec<Affine<L, D>>,
+    at_infinity: Vec<Mask>,
+    /// The lanes that have met two equal or opposite points, and hold nothing of use.
+    spoilt: Vec<Mask>,
+}
+
+impl<L: Lanes, const D: usize> RunningSums<L, D> {
+    fn new(points: &[&Point<D>]) -> Self {
+        let vectors = points.len().div_ceil(L::WIDTH);
+        let mut sums = vec![Affine::zero(); vectors];
+        let at_infinity = sums.iter_mut().enumerate().map(|(at, sum)| sum.load(Self::vector(points, at))).collect();
+        Self { sums, terms: vec![Affine::zero(); vectors], at_infinity, spoilt: vec![0; vectors] }
+    }
+
+    /// The points for one vector, and infinity past their end.
+    fn vector<'a>(points: &[&'a Point<D>], at: usize) -> PerLane<&'a Point<D>> {
+        let rest = &points[at * L::WIDTH..];
+        match rest.first_chunk() {
+            Some(&points) => points,
+            None => std::array::from_fn(|lane| rest.get(lane).copied().unwrap_or(Point::INFINITY)),
         }
     }
-    let mut sums: Vec<_> = column(chains, 0).into_iter().copied().collect();
-    for (step, live) in steps(chains) {
-        for _ in 0..doublings {
-            let copies = sums.clone();
-            add(&mut sums, copies.iter());
+
+    /// Infinity is all zeros, which the tangent's formulas leave as they are.
+    fn double(&mut self) {
+        let vertical = Step::Double.take(&mut self.sums, &self.at_infinity, &mut |_| ());
+        self.spoil(&vertical);
+    }
+
+    /// Adds a point to each of the first sums.
+    fn add(&mut self, points: &[&Point<D>]) {
+        let vectors = points.len().div_ceil(L::WIDTH);
+        // Where either point is infinity the lane is idle, and its term is made to hold the result.
+        let mut idle = Vec::with_capacity(vectors);
+        for (at, term) in self.terms[..vectors].iter_mut().enumerate() {
+            let is_missing = term.load(Self::vector(points, at));
+            term.copy_lanes(is_missing, &self.sums[at]);
+            idle.push(self.at_infinity[at] | is_missing);
+            self.at_infinity[at] &= is_missing;
         }
-        add(&mut sums, column(&chains[..live], step).into_iter());
+        let vertical = Step::Add(&self.terms).take(&mut self.sums[..vectors], &idle, &mut |_| ());
+        self.spoil(&vertical);
+        for ((sum, term), idle) in self.sums.iter_mut().zip(&self.terms).zip(idle) {
+            sum.copy_lanes(idle, term);
+        }
+    }
+
+    fn spoil(&mut self, vertical: &[Mask]) {
+        for (spoilt, vertical) in self.spoilt.iter_mut().zip(vertical) {
+            *spoilt |= vertical;
+        }
+    }
+}
+
+/// The chains that meet two equal or opposite points are summed again in projective form, which has no special cases.
+pub fn affine_sums<L: Lanes, const D: usize>(chains: &[Chain<Point<D>>], doublings: usize) -> Vec<Point<D>> {
+    let mut running = RunningSums::<L, D>::new(&points_of_step(chains, 0));
+    for points in later_steps(chains) {
+        for _ in 0..doublings {
+            running.double();
+        }
+        running.add(&points);
+    }
+    let mut sums = vec![*Point::INFINITY; chains.len()];
+    for (vector, sums) in running.sums.iter().zip(sums.chunks_mut(L::WIDTH)) {
+        vector.store(sums);
+    }
+
+    if running.spoilt.iter().any(|&lanes| lanes != 0) {
+        let is_spoilt = running.spoilt.into_iter().flat_map(lanes_of::<L>);
+        let places: Vec<usize> = (0..chains.len()).zip(is_spoilt).filter_map(|(at, is)| is.then_some(at)).collect();
+        let again: Vec<_> = places.iter().map(|&place| chains[place]).collect();
+        for (place, sum) in places.into_iter().zip(projective_sums::<L, D>(&again, doublings)) {
+            sums[place] = sum;
+        }
     }
     sums
 }
 
-/// [`Curve::sums`](super::Curve::sums), with a chain in each lane. Its running sum stays there until the end.
-///
-/// The few chains that meet two equal or opposite points are summed again by [`scalar_sums`].
-pub fn lane_sums<L: Lanes, const D: usize>(chains: &[Chain<D>], doublings: usize) -> Vec<Point<D>> {
-    let lanes = |points: &[_], at: usize| match points[at * L::WIDTH..].first_chunk() {
-        Some(&points) => points,
-        None => std::array::from_fn(|lane| *points.get(at * L::WIDTH + lane).unwrap_or(&&Point::INFINITY)),
-    };
-    let [mut sums, mut terms] = [(); 2].map(|()| vec![RawPoint::<L, D>::zero(); chains.len().div_ceil(L::WIDTH)]);
-    let first = column(chains, 0);
-    let mut at_infinity: Vec<_> = sums.iter_mut().enumerate().map(|(at, sum)| sum.load(lanes(&first, at))).collect();
-    let mut spoilt: Vec<Mask> = vec![0; sums.len()];
-    let mut spoil = |vertical: Vec<Mask>| spoilt.iter_mut().zip(vertical).for_each(|(all, new)| *all |= new);
-    for (step, live) in steps(chains) {
-        // Infinity is all zeros, which the tangent's formulas leave as they are.
-        (0..doublings).for_each(|_| spoil(follow(&mut sums, None, &at_infinity, &mut |_| ())));
-        let next = column(&chains[..live], step);
-        // Where either point is infinity, the term becomes the result.
-        let load = |(at, term): (usize, &mut RawPoint<L, D>)| {
-            let is_missing = term.load(lanes(&next, at));
-            term.copy_lanes(is_missing, &sums[at]);
-            let idle = at_infinity[at] | is_missing;
-            at_infinity[at] &= is_missing;
-            idle
-        };
-        let idle: Vec<_> = terms[..live.div_ceil(L::WIDTH)].iter_mut().enumerate().map(load).collect();
-        spoil(follow(&mut sums[..idle.len()], Some(&terms), &idle, &mut |_| ()));
-        sums.iter_mut().zip(&terms).zip(idle).for_each(|((sum, term), idle)| sum.copy_lanes(idle, term));
+/// Each chain's point for a step, or infinity. Asking for them all before reading any lets their cache misses overlap.
+pub fn points_of_step<'a, P: Group>(chains: &[Chain<'a, P>], step: usize) -> Vec<&'a P> {
+    let points: Vec<_> = chains.iter().map(|chain| chain.get(step).copied().unwrap_or(P::INFINITY)).collect();
+    for point in &points {
+        prefetch(*point);
     }
+    points
+}
 
-    let mut stored = vec![Point::INFINITY; chains.len()];
-    sums.iter().zip(stored.chunks_mut(L::WIDTH)).for_each(|(sum, points)| sum.store(points));
-    if spoilt.iter().any(|&lanes| lanes != 0) {
-        let all = stored.iter_mut().zip(chains).zip(spoilt.into_iter().flat_map(lanes_of::<L>));
-        let (places, chains): (Vec<_>, Vec<Chain<D>>) = all.filter(|each| each.1).map(|each| each.0).unzip();
-        places.into_iter().zip(scalar_sums(&chains, doublings)).for_each(|(place, sum)| *place = sum);
-    }
-    stored
+/// The points of each step after the first, up to the last chain that has one.
+pub fn later_steps<'a, P: Group>(mut chains: &[Chain<'a, P>]) -> impl Iterator<Item = Vec<&'a P>> {
+    (1..).map_while(move |step| {
+        let last = chains.iter().rposition(|chain| chain.len() > step)?;
+        chains = &chains[..=last];
+        Some(points_of_step(chains, step))
+    })
 }

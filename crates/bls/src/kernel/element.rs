@@ -5,11 +5,15 @@ use std::ops::{Add, Mul, Neg, Sub};
 use blst::*;
 use bytemuck::{Pod, Zeroable};
 
-use super::{lanes::Words, limbs::MODULUS};
+use super::{
+    integers::{BLST_RADIX_BITS, MODULUS, is_below_modulus, parse_hex, subtract, times_power_of_two},
+    inverse::invert_by_tree,
+    lanes::Words,
+};
 
 /// An element of Fp if `D` is 1, or of Fp2 = Fp\[i\] if `D` is 2, real part first. Each part is its value times
 /// 2^384, fully reduced, so equal elements have equal words.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Pod, Zeroable)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Pod, Zeroable)]
 #[repr(transparent)]
 pub struct Element<const D: usize>(pub [Words; D]);
 
@@ -60,6 +64,16 @@ impl<const D: usize> Element<D> {
     /// Zero.
     pub const ZERO: Self = Self([[0; 6]; D]);
 
+    /// One.
+    pub const ONE: Self = {
+        let mut parts = [0; D];
+        parts[0] = 1;
+        Self::small(parts)
+    };
+
+    /// The b of the curve y² = x³ + b: 4 over Fp, and 4 + 4i over Fp2.
+    pub const CURVE_B: Self = Self::small([4; D]);
+
     /// Reduces big-endian integers of any length.
     pub fn from_integers(parts: [&[u8]; D]) -> Self {
         Self(parts.map(|bytes| {
@@ -74,26 +88,46 @@ impl<const D: usize> Element<D> {
     pub fn from_canonical(parts: &[[u8; 48]; D]) -> Option<Self> {
         let mut element = Self::ZERO;
         for (words, bytes) in element.0.iter_mut().zip(parts) {
-            let is_reduced =
-                bytes.as_chunks().0.iter().map(|&word| u64::from_be_bytes(word)).lt(MODULUS.into_iter().rev());
+            let (big_endian, _) = bytes.as_chunks();
+            let integer: Words = std::array::from_fn(|at| u64::from_be_bytes(big_endian[5 - at]));
+            if !is_below_modulus(&integer) {
+                return None;
+            }
             let mut part = blst_fp::default();
-            // SAFETY: blst reads 48 bytes.
-            unsafe { blst_fp_from_bendian(&mut part, bytes.as_ptr()) };
-            *words = is_reduced.then_some(part.l)?;
+            // SAFETY: blst reads six words.
+            unsafe { blst_fp_from_uint64(&mut part, integer.as_ptr()) };
+            *words = part.l;
         }
         Some(element)
     }
 
-    pub(super) fn from_hex(parts: [&str; D]) -> Self {
-        let parts = parts.map(|hex| const_hex::decode(hex).expect("constants are hex"));
-        Self::from_integers(parts.each_ref().map(Vec::as_slice))
+    /// Whether words that came from outside are fully reduced, as all other operations assume.
+    pub fn is_reduced(&self) -> bool {
+        self.0.iter().all(is_below_modulus)
     }
 
-    pub(super) fn small(parts: [i64; D]) -> Self {
-        Self(parts.map(|part| {
-            let magnitude = Element::from_integers([&part.unsigned_abs().to_be_bytes()]);
-            if part < 0 { -&magnitude } else { magnitude }.0[0]
-        }))
+    /// Reads hex integers below p. This is slow, and meant for constants.
+    pub(super) const fn from_hex(parts: [&str; D]) -> Self {
+        let mut element = Self::ZERO;
+        let mut at = 0;
+        while at < D {
+            element.0[at] = times_power_of_two(parse_hex(parts[at]), BLST_RADIX_BITS);
+            at += 1;
+        }
+        element
+    }
+
+    /// Reads small integers. This is slow, and meant for constants.
+    pub(super) const fn small(parts: [i64; D]) -> Self {
+        let mut element = Self::ZERO;
+        let mut at = 0;
+        while at < D {
+            let magnitude = [parts[at].unsigned_abs(), 0, 0, 0, 0, 0];
+            let integer = if parts[at] < 0 { subtract(MODULUS, magnitude).0 } else { magnitude };
+            element.0[at] = times_power_of_two(integer, BLST_RADIX_BITS);
+            at += 1;
+        }
+        element
     }
 
     /// The square.
@@ -123,33 +157,28 @@ impl<const D: usize> Element<D> {
         self.0.as_flattened().iter().all(|&word| word == 0)
     }
 
-    /// The parts as plain integers.
-    fn integers(&self) -> [Words; D] {
-        self.0.map(|l| {
-            let mut integer = [0; 6];
-            // SAFETY: blst writes six words.
-            unsafe { blst_uint64_from_fp(integer.as_mut_ptr(), &blst_fp { l }) };
-            integer
-        })
-    }
-
     /// RFC 9380's `sgn0`: whether the first part that is not zero is odd.
     pub(super) fn is_odd(&self) -> bool {
-        self.integers().iter().find(|part| **part != [0; 6]).is_some_and(|part| part[0] & 1 == 1)
+        let Some(&first) = self.0.iter().find(|part| **part != [0; 6]) else { return false };
+        let mut integer = [0; 6];
+        // SAFETY: blst writes six words.
+        unsafe { blst_uint64_from_fp(integer.as_mut_ptr(), &blst_fp { l: first }) };
+        integer[0] & 1 == 1
     }
 
     /// The sign of compressed points: whether the last part that is not zero is above p/2.
     pub(super) fn is_large(&self) -> bool {
+        let Some(&last) = self.0.iter().rfind(|part| **part != [0; 6]) else { return false };
         // Twice a value is odd modulo p exactly if it passed p.
-        let last = self.0.iter().rfind(|part| **part != [0; 6]).map(|part| Element([*part]));
-        last.is_some_and(|part| (&part + &part).is_odd())
+        let last = Element([last]);
+        (&last + &last).is_odd()
     }
 }
 
 impl Element<1> {
-    pub(super) fn power_of_two(exponent: i32) -> Self {
-        let power = (0..exponent.abs()).fold(Self::small([1]), |power, _| &power + &power);
-        if exponent < 0 { power.inverse() } else { power }
+    /// This is slow, and meant for constants.
+    pub(super) const fn power_of_two(exponent: i32) -> Self {
+        Self([times_power_of_two([1, 0, 0, 0, 0, 0], BLST_RADIX_BITS + exponent)])
     }
 }
 
@@ -157,38 +186,6 @@ impl Element<2> {
     pub(super) fn conjugate(&self) -> Self {
         Self([self.0[0], (-&Element([self.0[1]])).0[0]])
     }
-}
-
-/// Multiplies values in pairs up to one root, inverts that, and on the way down multiplies each pair's inverse by both
-/// of its values. Unlike a running product, a tree leaves neighbouring products independent of each other.
-///
-/// If the root has no inverse, it leaves the values as they were and gives false.
-#[inline(always)]
-pub fn invert_by_tree<T: Copy>(
-    nodes: &mut Vec<T>,
-    multiply: impl Fn(&mut T, &T, &T),
-    invert: impl Fn(&T) -> Option<T>,
-) -> bool {
-    let Some(pairs) = nodes.len().checked_sub(1) else { return true };
-    let mut spare = nodes[0];
-    nodes.reserve_exact(pairs);
-    for at in 0..pairs {
-        multiply(&mut spare, &nodes[2 * at], &nodes[2 * at + 1]);
-        nodes.push(spare);
-    }
-    let root = invert(&nodes[2 * pairs]);
-    if let Some(root) = root {
-        nodes[2 * pairs] = root;
-        for at in (0..pairs).rev() {
-            let [left, right, inverse] =
-                nodes.get_disjoint_mut([2 * at, 2 * at + 1, pairs + 1 + at]).expect("a parent follows its children");
-            multiply(&mut spare, inverse, left);
-            multiply(left, inverse, right);
-            *right = spare;
-        }
-    }
-    nodes.truncate(pairs + 1);
-    root.is_some()
 }
 
 impl From<blst_fp2> for Element<2> {

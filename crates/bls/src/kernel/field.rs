@@ -1,16 +1,18 @@
 //! Fp and Fp2 in the lanes. Their types say how far a value is reduced, so only a carried one can be multiplied.
+//!
+//! The length of a sum is not in its type. Where it is long, a comment gives it, and the portable lanes check it.
 
 use std::ops::{Add, Deref, Neg, Sub};
 
 use super::{
     Element,
-    element::invert_by_tree,
-    lanes::{Lanes, MAX_WIDTH, Mask, PerLane, Words, spread},
+    lanes::{Lanes, MAX_WIDTH, Mask, PerLane, Words},
     limbs::{self, Limbs, RADIX_GAP},
     montgomery,
 };
 
-/// A sum of at most 128 reduced values, with signs, uncarried. Adding is all that it is good for.
+/// A sum of at most 128 reduced values, with signs, uncarried: its limbs are at most 2^60 and its parts at most 2^8·p,
+/// either way. Adding is all that it is good for.
 #[derive(Clone, Copy)]
 pub struct Loose<L, const D: usize>([Limbs<L>; D]);
 
@@ -40,26 +42,44 @@ pub fn parts<T, const D: usize, const N: usize>(parts: &[T; D]) -> &[T; N] {
     parts.as_slice().try_into().expect("the degree was tested")
 }
 
-/// Defines an operation that returns its result by the one that writes it in place.
-macro_rules! returning {
-    ($(#[$doc:meta])* $name:ident($($argument:ident: $type:ty)?) by $in_place:ident) => {
-        $(#[$doc])*
-        #[inline(always)]
-        pub fn $name(&self $(, $argument: $type)?) -> Field<L, D> {
-            let mut result = Field::zero();
-            result.$in_place(self $(, $argument)?);
-            result
-        }
-    };
+#[inline(always)]
+fn copy_lanes<L: Lanes, const D: usize>(parts: &mut [Limbs<L>; D], mask: Mask, others: &[Limbs<L>; D]) {
+    for (limb, &other) in parts.as_flattened_mut().iter_mut().zip(others.as_flattened()) {
+        *limb = L::select(mask, other, *limb);
+    }
+}
+
+#[inline(always)]
+fn permute<L: Lanes, const D: usize>(mut parts: [Limbs<L>; D], sources: PerLane<u64>) -> [Limbs<L>; D] {
+    let sources = L::from_values(sources);
+    for limb in parts.as_flattened_mut() {
+        *limb = limb.permute(sources);
+    }
+    parts
 }
 
 impl<L: Lanes, const D: usize> Factor<L, D> {
-    returning!(mul(other: &Self) by set_product);
-    returning!(square() by set_square);
-    returning!(
-        /// The product with an element of Fp.
-        scale(factor: &Factor<L, 1>) by set_scaled
-    );
+    #[inline(always)]
+    pub fn mul(&self, other: &Self) -> Field<L, D> {
+        let mut product = Field::zero();
+        product.set_product(self, other);
+        product
+    }
+
+    #[inline(always)]
+    pub fn square(&self) -> Field<L, D> {
+        let mut square = Field::zero();
+        square.set_square(self);
+        square
+    }
+
+    /// The product with an element of Fp.
+    #[inline(always)]
+    pub fn scale(&self, factor: &Factor<L, 1>) -> Field<L, D> {
+        let mut product = Field::zero();
+        product.set_scaled(self, factor);
+        product
+    }
 
     #[inline(always)]
     pub fn limbs(&self) -> &[Limbs<L>; D] {
@@ -68,59 +88,33 @@ impl<L: Lanes, const D: usize> Factor<L, D> {
 
     /// The norm of an element of Fp2. The element's inverse is its conjugate over this.
     #[inline(always)]
-    pub fn norm(&self) -> Fp<L> {
+    pub fn complex_norm(&self) -> Fp<L> {
         let mut norm = Fp::zero();
         montgomery::norm(&mut norm.0.0[0], parts(&self.0));
         norm
     }
 
-    /// The value that [`Factor::invert_all`] must invert for this one: itself in Fp, and its norm in Fp2.
+    /// The value in Fp that must be inverted to invert this one: itself in Fp, and its norm in Fp2.
     #[inline(always)]
     pub fn denominator(&self) -> Factor<L, 1> {
-        if D == 1 { Factor([self.0[0]]) } else { self.norm().0 }
+        if D == 1 { Factor([self.0[0]]) } else { self.complex_norm().0 }
+    }
+
+    #[inline(always)]
+    pub fn reduce(&self) -> Field<L, D> {
+        Loose(self.0).reduce()
     }
 
     /// Takes the lanes of `mask` from `other`.
     #[inline(always)]
     pub fn copy_lanes(&mut self, mask: Mask, other: &Self) {
-        outlined!(for (limb, &other) in self.0.as_flattened_mut().iter_mut().zip(other.0.as_flattened()) {
-            *limb = L::select(mask, other, *limb);
-        })
+        copy_lanes(&mut self.0, mask, &other.0);
     }
-}
 
-impl<L: Lanes> Factor<L, 1> {
-    /// `numerator` over each value, with one inversion for them all, and each value's lanes that are zero. A zero would
-    /// spoil the others, so it is inverted as if it were one, in a second pass.
-    pub fn invert_all(mut values: Vec<Self>, numerator: &Element<1>) -> (Vec<Fp<L>>, Vec<Mask>) {
-        let reduced = |value: &Self| outlined!(Loose(value.0).reduce());
-        let invert = |root: &Self| {
-            let mut lanes = Vec::with_capacity(2 * L::WIDTH);
-            lanes.extend(reduced(root).store());
-            (!lanes.iter().any(Element::is_zero)).then(|| {
-                Element::invert_all(&mut lanes);
-                lanes.iter_mut().for_each(|inverse| *inverse = &*inverse * numerator);
-                Fp::load(spread(&lanes)).0
-            })
-        };
-        let try_all = |values: &mut Vec<Self>| {
-            outlined!(invert_by_tree(
-                values,
-                #[inline(always)]
-                |product, a, b| montgomery::real_mul(&mut product.0[0], &a.0[0], &b.0[0]),
-                invert,
-            ))
-        };
-        let mut zeros = vec![0; values.len()];
-        if !try_all(&mut values) {
-            for (value, zeros) in values.iter_mut().zip(&mut zeros) {
-                *zeros = reduced(value).is_zero();
-                value.copy_lanes(*zeros, &Fp::one());
-            }
-            try_all(&mut values);
-        }
-        // Each is a product, or the root's inverse.
-        (values.into_iter().map(Field).collect(), zeros)
+    /// Gives each lane the value of the lane that `sources` names for it.
+    #[inline(always)]
+    pub fn permute(&self, sources: PerLane<u64>) -> Self {
+        Self(permute(self.0, sources))
     }
 }
 
@@ -131,13 +125,34 @@ impl<L: Lanes, const D: usize> Field<L, D> {
     }
 
     #[inline(always)]
-    pub fn from_parts(parts: [&Fp<L>; D]) -> Self {
-        Self::new(parts.map(|part| part.0.0[0]))
+    pub fn zero() -> Self {
+        Self::new([limbs::zeros(); D])
+    }
+
+    pub fn one() -> Self {
+        let mut one = Self::zero();
+        one.0.0[0] = limbs::ONE.map(L::splat);
+        one
+    }
+
+    /// The value with these parts. In Fp only the first counts.
+    #[inline(always)]
+    pub fn from_parts(parts: &[&Fp<L>]) -> Self {
+        let mut value = Self::zero();
+        for (limbs, part) in value.0.0.iter_mut().zip(parts) {
+            *limbs = part.0.0[0];
+        }
+        value
     }
 
     #[inline(always)]
     pub fn part(&self, at: usize) -> Fp<L> {
         Fp::new([self.0.0[at]])
+    }
+
+    /// The value itself in Fp, and its norm in Fp2. The value is a square exactly if this is.
+    pub fn norm(&self) -> Fp<L> {
+        if D == 1 { self.part(0) } else { self.complex_norm() }
     }
 
     /// Whoever writes to these must leave them reduced.
@@ -156,14 +171,18 @@ impl<L: Lanes, const D: usize> Field<L, D> {
         if D == 1 { montgomery::real_square(&mut self.0.0[0], &a.0[0]) } else { a.wide_square().reduce_into(self) }
     }
 
+    /// Becomes the product of two values, of which one is in Fp and the other in this field.
     #[inline(always)]
-    pub fn set_scaled(&mut self, a: &Factor<L, D>, factor: &Factor<L, 1>) {
-        for at in 0..D {
-            montgomery::real_mul(&mut self.0.0[at], &a.0[at], &factor.0[0]);
+    pub fn set_scaled<const A: usize, const B: usize>(&mut self, a: &Factor<L, A>, b: &Factor<L, B>) {
+        const { assert!(A * B == D) };
+        for (at, part) in self.0.0.iter_mut().enumerate() {
+            montgomery::real_mul(part, &a.0[at % A], &b.0[at % B]);
         }
     }
 
     /// Becomes the product of `a`, `b` and 2^16, the square root of what [raw](Field::load_raw) values lack.
+    ///
+    /// The shifted factor is below 2^26·p and the other below 2p, so the product is below 2^28·p² even in Fp2.
     #[inline(always)]
     pub fn set_shifted_product(&mut self, a: &Self, b: Loose<L, D>) {
         let mut shifted = b.carry();
@@ -173,19 +192,8 @@ impl<L: Lanes, const D: usize> Field<L, D> {
         self.set_product(a, &shifted);
     }
 
-    #[inline(always)]
-    pub fn zero() -> Self {
-        Self::new([limbs::zeros(); D])
-    }
-
-    pub fn one() -> Self {
-        let mut one = Self::zero();
-        one.0.0[0] = limbs::ONE.map(L::splat);
-        one
-    }
-
-    /// Reads blst's words as they are, which is cheap and gives the values divided by 2^32. It gives the lanes that are
-    /// zero.
+    /// Reads blst's words as they are, which is cheap and gives the values at [`Scale::RAW`](super::scale::Scale::RAW).
+    /// It gives the lanes that are zero.
     #[inline(always)]
     pub fn load_raw(&mut self, values: PerLane<&Element<D>>) -> Mask {
         unpack::<L, D, 0>(&mut self.0.0, values);
@@ -201,6 +209,7 @@ impl<L: Lanes, const D: usize> Field<L, D> {
 
     pub fn load(values: PerLane<&Element<D>>) -> Self {
         outlined!({
+            // Each part is below 2^32·p, which `reduce` takes though it is past the bound of a sum.
             let mut shifted = Loose([limbs::zeros(); D]);
             unpack::<L, D, RADIX_GAP>(&mut shifted.0, values);
             shifted.reduce()
@@ -224,10 +233,19 @@ impl<L: Lanes, const D: usize> Field<L, D> {
         outlined!((self - other).reduce()).is_zero()
     }
 
+    /// The reduced sum, for code that is not `outlined`.
+    pub fn plus(&self, other: &Self) -> Self {
+        outlined!((self + other).reduce())
+    }
+
+    /// The reduced negative, for code that is not `outlined`.
+    pub fn negated(&self) -> Self {
+        outlined!((-self.loose()).reduce())
+    }
+
     /// Takes the lanes of `mask` from `other`.
-    #[inline(always)]
     pub fn copy_lanes(&mut self, mask: Mask, other: &Self) {
-        self.0.copy_lanes(mask, other);
+        outlined!(self.0.copy_lanes(mask, other));
     }
 
     /// `set` in the lanes of `mask`, and `clear` in the others.
@@ -237,21 +255,37 @@ impl<L: Lanes, const D: usize> Field<L, D> {
         chosen
     }
 
+    /// Gives each lane the value of the lane that `sources` names for it.
+    #[inline(always)]
+    pub fn permute(&self, sources: PerLane<u64>) -> Self {
+        Self(self.0.permute(sources))
+    }
+
+    /// Takes one lane from a lane of `source`.
+    #[inline(always)]
+    pub fn set_lane(&mut self, lane: usize, source: &Self, source_lane: usize) {
+        for (limb, from) in self.0.0.as_flattened_mut().iter_mut().zip(source.0.0.as_flattened()) {
+            let from: &[u64] = bytemuck::cast_slice(std::slice::from_ref(from));
+            bytemuck::cast_slice_mut(std::slice::from_mut(limb))[lane] = from[source_lane];
+        }
+    }
+
     #[inline(always)]
     pub fn loose(&self) -> Loose<L, D> {
         Loose(self.0.0)
     }
 }
 
-impl<L: Lanes> Fp2<L> {
-    /// Inverts values with one inversion for them all. Zero stays zero, and those lanes are given.
-    pub fn invert_all(values: &mut [Self]) -> Vec<Mask> {
-        let norms = values.iter().map(|value| value.denominator()).collect();
-        let (inverses, zeros) = Factor::invert_all(norms, &Element::small([1]));
-        outlined!(for (value, inverse) in values.iter_mut().zip(&inverses) {
-            value.set_scaled(&value.loose().conjugate().carry(), inverse);
-        });
-        zeros
+impl<L: Lanes> Factor<L, 1> {
+    /// Becomes a product. Unlike [`Field::set_product`], this lets products and other factors share a list.
+    #[inline(always)]
+    pub fn set_product(&mut self, a: &Self, b: &Self) {
+        montgomery::real_mul(&mut self.0[0], &a.0[0], &b.0[0]);
+    }
+
+    /// Only for a value that is a product, or was copied from a reduced one.
+    pub fn assume_reduced(self) -> Fp<L> {
+        Field(self)
     }
 }
 
@@ -265,6 +299,7 @@ fn unpack<L: Lanes, const D: usize, const SHIFT: i32>(parts: &mut [Limbs<L>; D],
 }
 
 impl<L: Lanes, const D: usize> Loose<L, D> {
+    /// Adds 2^9·p, which takes each part into (0, 2^10·p), and carries.
     #[inline(always)]
     pub fn carry(mut self) -> Factor<L, D> {
         for part in &mut self.0 {
@@ -280,6 +315,11 @@ impl<L: Lanes, const D: usize> Loose<L, D> {
             *part = limbs::reduce(*part);
         }
         Field::new(self.0)
+    }
+
+    #[inline(always)]
+    pub fn limbs(&self) -> &[Limbs<L>; D] {
+        &self.0
     }
 
     #[inline(always)]
@@ -299,13 +339,19 @@ impl<L: Lanes, const D: usize> Loose<L, D> {
         }
         self
     }
-}
 
-impl<L: Lanes> Loose<L, 2> {
-    /// The product with ξ = 1 + i, which counts as twice as many terms.
+    /// In Fp2, the product with ξ = 1 + i, which counts as twice as many terms. In Fp, the value itself. Either way it is
+    /// the product with a quarter of the b in the curve's equation y² = x³ + b.
     #[inline(always)]
     pub fn times_xi(self) -> Self {
-        Self(limbs::times_xi(self.0))
+        if D == 1 { self } else { Self(*parts(&limbs::times_xi(*parts(&self.0)))) }
+    }
+
+    /// `set` in the lanes of `mask`, and `clear` in the others.
+    #[inline(always)]
+    pub fn select(mask: Mask, set: Self, mut clear: Self) -> Self {
+        copy_lanes(&mut clear.0, mask, &set.0);
+        clear
     }
 }
 
@@ -323,9 +369,10 @@ macro_rules! operator {
 
             #[inline(always)]
             fn $method(self, other: T) -> Loose<L, D> {
-                let (mut result, other): (Loose<L, D>, Loose<L, D>) = (self.into(), other.into());
-                for at in 0..D {
-                    result.0[at] = limbs::$method(result.0[at], &other.0[at]);
+                let mut result: Loose<L, D> = self.into();
+                let other: Loose<L, D> = other.into();
+                for (part, other) in result.0.iter_mut().zip(&other.0) {
+                    *part = limbs::$method(*part, other);
                 }
                 result
             }

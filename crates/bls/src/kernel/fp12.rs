@@ -1,31 +1,43 @@
-//! Fp12 in the lanes, as polynomials in w over Fp2 with w^6 = ξ = 1 + i. The even powers of w make up Fp6, with
-//! v = w². Products stay [wide](Wide) through the whole tower, so each coefficient is reduced once.
+//! Fp12 with one value in each lane, as polynomials in w over Fp2 with w^6 = ξ = 1 + i. The even powers of w make up
+//! Fp6, with v = w². Products stay [wide](Wide) through the whole tower, so each coefficient is reduced once.
 
-use std::array::from_fn;
-
-use blst::{blst_fp6, blst_fp12};
+use blst::blst_fp12;
 
 use super::{
     Element,
+    constants::FROBENIUS,
     field::{Factor, Fp2, Loose},
+    final_exponentiation::{Multiplicative, Tower},
     lanes::{Lanes, PerLane},
-    point::FROBENIUS,
     wide::Wide,
 };
 
-/// The coefficients of w^0 to w^5.
-#[derive(Clone, Copy)]
-pub struct Fp12<L>([Fp2<L>; 6]);
+/// The coefficients of w^0 to w^5. They are on the heap, because a few such values would fill a small stack.
+#[derive(Clone)]
+pub struct Fp12<L>(pub Box<[Fp2<L>; 6]>);
+
+/// The coefficient of w^`power`. blst keeps the even powers first, then the odd ones.
+pub fn coefficient(value: &blst_fp12, power: usize) -> Element<2> {
+    value.fp6[power % 2].fp2[power / 2].into()
+}
+
+pub fn set_coefficient(value: &mut blst_fp12, power: usize, coefficient: Element<2>) {
+    value.fp6[power % 2].fp2[power / 2] = coefficient.into();
+}
+
+type Fp6<L> = [Loose<L, 2>; 3];
 
 /// Karatsuba's product in Fp6. Each coefficient is a sum of at most 7 products.
 #[inline(always)]
-fn fp6_mul<L: Lanes>(a: &[Loose<L, 2>; 3], b: &[Loose<L, 2>; 3]) -> [Wide<L, 2>; 3] {
+fn fp6_mul<L: Lanes>(a: &Fp6<L>, b: &Fp6<L>) -> [Wide<L, 2>; 3] {
     #[inline(always)]
     fn mul<L: Lanes>(a: Loose<L, 2>, b: Loose<L, 2>) -> Wide<L, 2> {
         a.carry().wide_mul(&b.carry())
     }
     outlined!({
-        let (v0, v1, v2) = (mul(a[0], b[0]), mul(a[1], b[1]), mul(a[2], b[2]));
+        let v0 = mul(a[0], b[0]);
+        let v1 = mul(a[1], b[1]);
+        let v2 = mul(a[2], b[2]);
         [
             v0 + (mul(a[1] + a[2], b[1] + b[2]) - v1 - v2).times_xi(),
             mul(a[0] + a[1], b[0] + b[1]) - v0 - v1 + v2.times_xi(),
@@ -34,126 +46,165 @@ fn fp6_mul<L: Lanes>(a: &[Loose<L, 2>; 3], b: &[Loose<L, 2>; 3]) -> [Wide<L, 2>;
     })
 }
 
+/// One coefficient of the product with v.
+#[inline(always)]
+fn times_v<L: Lanes>(value: &[Wide<L, 2>; 3], power: usize) -> Wide<L, 2> {
+    if power == 0 { value[2].times_xi() } else { value[power - 1] }
+}
+
 impl<L: Lanes> Fp12<L> {
     pub fn one() -> Self {
-        Self(from_fn(|k| if k == 0 { Fp2::one() } else { Fp2::zero() }))
+        let mut one = Self(Box::new([Fp2::zero(); 6]));
+        one.0[0] = Fp2::one();
+        one
     }
 
-    /// blst keeps the even powers of w first, then the odd ones.
     pub fn load(values: PerLane<&blst_fp12>) -> Self {
-        Self(from_fn(|k| Fp2::load(values.map(|value| Element::from(value.fp6[k % 2].fp2[k / 2])).each_ref())))
+        let mut loaded = Self::one();
+        for (power, lanes) in loaded.0.iter_mut().enumerate() {
+            *lanes = Fp2::load(values.map(|value| coefficient(value, power)).each_ref());
+        }
+        loaded
     }
 
-    pub fn store(&self) -> impl Iterator<Item = blst_fp12> + use<L> {
-        let stored: [Vec<_>; 6] = self.0.each_ref().map(|coefficient| coefficient.store().collect());
-        let half = move |lane: usize, odd: usize| blst_fp6 { fp2: from_fn(|at| stored[2 * at + odd][lane].into()) };
-        (0..L::WIDTH).map(move |lane| blst_fp12 { fp6: [half(lane, 0), half(lane, 1)] })
+    pub fn store(&self) -> Vec<blst_fp12> {
+        let mut values = vec![blst_fp12::default(); L::WIDTH];
+        for (power, lanes) in self.0.iter().enumerate() {
+            for (value, coefficient) in values.iter_mut().zip(lanes.store()) {
+                set_coefficient(value, power, coefficient);
+            }
+        }
+        values
     }
 
-    /// E and O of Fp6, where the value is E + O·w, and their sum.
+    /// E, where the value is E + O·w with E and O in Fp6.
     #[inline(always)]
-    fn halves(&self) -> [[Loose<L, 2>; 3]; 3] {
-        let [e0, o0, e1, o1, e2, o2] = &self.0;
-        [[e0.loose(), e1.loose(), e2.loose()], [o0.loose(), o1.loose(), o2.loose()], [e0 + o0, e1 + o1, e2 + o2]]
+    fn even(&self) -> Fp6<L> {
+        [self.0[0].loose(), self.0[2].loose(), self.0[4].loose()]
     }
 
-    pub fn mul(&self, other: &Self) -> Self {
-        let mut product = *self;
-        outlined!({
-            let (a, b) = (self.halves(), other.halves());
-            let (evens, odds, sums) = (fp6_mul(&a[0], &b[0]), fp6_mul(&a[1], &b[1]), fp6_mul(&a[2], &b[2]));
-            for k in 0..3 {
-                (evens[k] + if k == 0 { odds[2].times_xi() } else { odds[k - 1] }).reduce_into(&mut product.0[2 * k]);
-                (sums[k] - evens[k] - odds[k]).reduce_into(&mut product.0[2 * k + 1]);
-            }
-        });
-        product
+    /// O
+    #[inline(always)]
+    fn odd(&self) -> Fp6<L> {
+        [self.0[1].loose(), self.0[3].loose(), self.0[5].loose()]
     }
 
-    /// With T = E·O, (E + O·w)² = (E + O)·(E + v·O) − T − v·T + 2T·w.
-    pub fn square(&mut self) {
-        outlined!({
-            let [even, odd, sum] = self.halves();
-            let turned = [even[0] + odd[2].times_xi(), even[1] + odd[0], even[2] + odd[1]];
-            let (t, both) = (fp6_mul(&even, &odd), fp6_mul(&sum, &turned));
-            for k in 0..3 {
-                (both[k] - t[k] - if k == 0 { t[2].times_xi() } else { t[k - 1] }).reduce_into(&mut self.0[2 * k]);
-                (t[k] + t[k]).reduce_into(&mut self.0[2 * k + 1]);
-            }
-        })
+    /// E + O
+    #[inline(always)]
+    fn sum_of_halves(&self) -> Fp6<L> {
+        [&self.0[0] + &self.0[1], &self.0[2] + &self.0[3], &self.0[4] + &self.0[5]]
     }
 
-    /// Multiplies by 1/R + 2b·w + 2c·w³, which up to a factor in Fp is the form of every line in the Miller loop.
+    /// Multiplies by a line of a Miller loop, in the form that it has up to a factor in Fp2. With a key in G1 that is
+    /// 1/R + 2w·(b + c·v), and with a key in G2 it is ξ/R + 2w³·(b + c·v).
     ///
-    /// That is 1/R + 2w·(b + c·v). Each half's product with b + c·v is found from its values at v = 0, ∞, 1 and −1, in
-    /// four products instead of six (Toom's method), and the 2 saves halving them.
-    pub fn mul_by_line(&mut self, b: &Fp2<L>, c: &Fp2<L>) {
+    /// Each half's product with b + c·v is found from its values at v = 0, ∞, 1 and −1, in four products instead of six
+    /// (Toom's method), and the 2 saves halving them. A coefficient is a sum of at most 6 products.
+    pub fn mul_by_line<const K: usize>(&mut self, b: &Fp2<L>, c: &Fp2<L>) {
         #[inline(always)]
         fn times_line<L: Lanes>([g0, g1, g2]: [&Fp2<L>; 3], line: &[Factor<L, 2>; 4]) -> [Wide<L, 2>; 3] {
             outlined!({
-                let (lowest, highest, ends) = (g0.wide_mul(&line[0]), g2.wide_mul(&line[1]), g0 + g2);
-                let (plus, minus) = ((ends + g1).carry().wide_mul(&line[2]), (ends - g1).carry().wide_mul(&line[3]));
-                [lowest + highest.times_xi(), plus - minus - highest, plus + minus - lowest]
+                let ends = g0 + g2;
+                let at_zero = g0.wide_mul(&line[0]);
+                let at_infinity = g2.wide_mul(&line[1]);
+                let at_one = (ends + g1).carry().wide_mul(&line[2]);
+                let at_minus_one = (ends - g1).carry().wide_mul(&line[3]);
+                [at_zero + at_infinity.times_xi(), at_one - at_minus_one - at_infinity, at_one + at_minus_one - at_zero]
             })
         }
+        let shift = if K == 1 { 1 } else { 3 };
         outlined!({
             let line = [(b + b).carry(), (c + c).carry(), (b + c).carry(), (b - c).carry()];
-            let [e0, o0, e1, o1, e2, o2] = &self.0;
-            let (mut evens, mut odds) = (times_line([e0, e1, e2], &line), times_line([o0, o1, o2], &line));
-            odds[2] = odds[2].times_xi();
-            for (k, coefficient) in self.0.iter_mut().enumerate() {
-                let product = if k % 2 == 1 { &mut evens[k / 2] } else { &mut odds[(k / 2 + 2) % 3] };
-                product.add_over_radix(coefficient);
+            let [e0, o0, e1, o1, e2, o2] = &*self.0;
+            let mut halves = [times_line([e0, e1, e2], &line), times_line([o0, o1, o2], &line)];
+            for (power, coefficient) in self.0.iter_mut().enumerate() {
+                let unshifted = (power + 6 - shift) % 6;
+                let product = &mut halves[unshifted % 2][unshifted / 2];
+                if power < shift {
+                    *product = product.times_xi();
+                }
+                product.add_over_radix(&if K == 1 { coefficient.loose() } else { coefficient.loose().times_xi() });
                 product.reduce_into(coefficient);
             }
         })
     }
+}
 
-    /// The power p^6, which is the inverse in the cyclotomic subgroup.
-    pub fn conjugate(&self) -> Self {
-        Self(from_fn(|k| if k % 2 == 0 { self.0[k] } else { outlined!((-self.0[k].loose()).reduce()) }))
+impl<L: Lanes> Multiplicative for Fp12<L> {
+    /// A coefficient is a sum of at most 21 products.
+    fn multiply(&mut self, other: &Self) {
+        let evens = outlined!(fp6_mul(&self.even(), &other.even()));
+        let odds = outlined!(fp6_mul(&self.odd(), &other.odd()));
+        let sums = outlined!(fp6_mul(&self.sum_of_halves(), &other.sum_of_halves()));
+        outlined!(for power in 0..3 {
+            (evens[power] + times_v(&odds, power)).reduce_into(&mut self.0[2 * power]);
+            (sums[power] - evens[power] - odds[power]).reduce_into(&mut self.0[2 * power + 1]);
+        })
     }
 
-    /// The power p.
-    pub fn frobenius(&self) -> Self {
-        Self(from_fn(|k| outlined!(self.0[k].loose().conjugate().carry()).mul(&Fp2::splat(&FROBENIUS[k]))))
+    /// With T = E·O, (E + O·w)² = (E + O)·(E + v·O) − T − v·T + 2T·w. A coefficient is a sum of at most 22 products.
+    fn square(&mut self) {
+        let t = outlined!(fp6_mul(&self.even(), &self.odd()));
+        let both = outlined!({
+            let [e0, o0, e1, o1, e2, o2] = &*self.0;
+            fp6_mul(&self.sum_of_halves(), &[e0 + o2.loose().times_xi(), e1 + o0, e2 + o1])
+        });
+        outlined!(for power in 0..3 {
+            (both[power] - t[power] - times_v(&t, power)).reduce_into(&mut self.0[2 * power]);
+            (t[power] + t[power]).reduce_into(&mut self.0[2 * power + 1]);
+        })
+    }
+}
+
+impl<L: Lanes> Tower for Fp12<L> {
+    fn conjugate(mut self) -> Self {
+        for coefficient in self.0.iter_mut().skip(1).step_by(2) {
+            *coefficient = coefficient.negated();
+        }
+        self
     }
 
-    /// The inverse of a value that is not zero in any lane: the product of its five conjugates over Fp2, over its norm.
-    pub fn inverse(&self) -> Self {
-        let conjugate = self.conjugate();
-        let once = self.mul(&conjugate).frobenius().frobenius();
-        let others = conjugate.mul(&once).mul(&once.frobenius().frobenius());
-        let mut norm = [self.mul(&others).0[0]];
-        Fp2::invert_all(&mut norm);
-        Self(others.0.each_ref().map(|coefficient| coefficient.mul(&norm[0])))
+    fn frobenius(mut self) -> Self {
+        for (coefficient, factor) in self.0.iter_mut().zip(&FROBENIUS) {
+            *coefficient = outlined!(coefficient.loose().conjugate().carry()).mul(&Fp2::splat(factor));
+        }
+        self
     }
 
-    /// Squares a value of the cyclotomic subgroup (Granger and Scott, ePrint 2009/565). With s = w³, and A, B and C in
-    /// Fp2\[s\], (A + Bw + Cw²)² = (3A² − 2Ā) + (3sC² + 2B̄)w + (3B² − 2C̄)w².
-    pub fn cyclotomic_square(&mut self) {
+    fn over_constant_term(mut self, divisor: &Self) -> Self {
+        let mut inverse = [divisor.0[0]];
+        Fp2::invert_all(&mut inverse);
+        for coefficient in self.0.iter_mut() {
+            *coefficient = coefficient.mul(&inverse[0]);
+        }
+        self
+    }
+
+    fn cyclotomic_square(&mut self) {
         /// Writes the two coefficients of (a + bs)².
         #[inline(always)]
-        fn fp4_square<L: Lanes>([real, linear]: &mut [Fp2<L>; 2], a: &Fp2<L>, b: &Fp2<L>) {
+        fn fp4_square<L: Lanes>([constant, linear]: &mut [Fp2<L>; 2], a: &Fp2<L>, b: &Fp2<L>) {
             outlined!({
-                let (aa, bb, both) = (a.wide_square(), b.wide_square(), (a + b).carry().wide_square());
-                (aa + bb.times_xi()).reduce_into(real);
+                let aa = a.wide_square();
+                let bb = b.wide_square();
+                let both = (a + b).carry().wide_square();
+                (aa + bb.times_xi()).reduce_into(constant);
                 (both - aa - bb).reduce_into(linear);
             })
         }
-        let [f0, f1, f2, f3, f4, f5] = &mut self.0;
+        let [f0, f1, f2, f3, f4, f5] = &mut *self.0;
         outlined!({
-            let (mut a, mut b, mut c) = ([Fp2::zero(); 2], [Fp2::zero(); 2], [Fp2::zero(); 2]);
-            fp4_square(&mut a, f0, f3);
-            fp4_square(&mut b, f1, f4);
-            fp4_square(&mut c, f2, f5);
-            for (f, square) in [(f0, &a[0]), (f2, &b[0]), (f4, &c[0])] {
+            let [mut aa, mut bb, mut cc] = [[Fp2::zero(); 2]; 3];
+            fp4_square(&mut aa, f0, f3);
+            fp4_square(&mut bb, f1, f4);
+            fp4_square(&mut cc, f2, f5);
+            for (f, square) in [(f0, &aa[0]), (f2, &bb[0]), (f4, &cc[0])] {
                 *f = (square.loose().triple() - f.loose().double()).reduce();
             }
-            for (f, square) in [(f3, &a[1]), (f5, &b[1])] {
+            for (f, square) in [(f3, &aa[1]), (f5, &bb[1])] {
                 *f = (square.loose().triple() + f.loose().double()).reduce();
             }
-            *f1 = (c[1].loose().times_xi().triple() + f1.loose().double()).reduce();
+            *f1 = (cc[1].loose().times_xi().triple() + f1.loose().double()).reduce();
         })
     }
 }

@@ -4,55 +4,54 @@
 
 #![allow(clippy::needless_range_loop, reason = "plain loops unroll reliably in code built for other CPU features")]
 
-use super::lanes::{LIMB_BITS, LIMB_MASK, Lanes, Mask, PerLane, Words};
+use super::{
+    integers::{BLST_RADIX_BITS, MODULUS, times_power_of_two},
+    lanes::{LIMB_BITS, LIMB_MASK, Lanes, Mask, PerLane, Words},
+};
 
 pub const LIMBS: usize = 8;
 
 /// Least significant first. *Carried* means that every limb but the last is in [0, 2^52).
 pub type Limbs<L> = [L; LIMBS];
 
-/// The field's modulus, p.
-pub const MODULUS: Words = [
-    0xb9fe_ffff_ffff_aaab,
-    0x1eab_fffe_b153_ffff,
-    0x6730_d2a0_f6b0_f624,
-    0x6477_4b84_f385_12bf,
-    0x4b1b_a7b6_434b_acd7,
-    0x1a01_11ea_397f_e69a,
-];
-
+/// The limbs of p.
 pub const P: [u64; LIMBS] = shifted_modulus(0);
 
 /// −1/p modulo 2^52.
 pub const P_INVERSE: u64 = 0x3_fffc_fffc_fffd;
 
 /// One, which is R modulo p.
-pub const ONE: [u64; LIMBS] = [
-    0x6_480e_a8e9_b9af,
-    0x6_5766_c8fe_444f,
-    0x8_b540_fea9_6f7d,
-    0x3_b2ee_82ef_d422,
-    0xa_6723_e5f0_ade5,
-    0xf_f6eb_6fdd_4230,
-    0xe_06ef_23c2_4a25,
-    0x1_4c8e,
-];
+pub const ONE: [u64; LIMBS] = power_of_two(RADIX_BITS);
 
 /// R/p, rounded down.
 const R_OVER_P: u64 = 42_282_111_731;
 
-/// R is blst's Montgomery factor times two to this power.
-pub const RADIX_GAP: i32 = 32;
+/// R is two to this power.
+pub const RADIX_BITS: i32 = LIMBS as i32 * LIMB_BITS as i32;
 
-/// The limbs of p times 2^`shift`.
-pub const fn shifted_modulus<const N: usize>(shift: usize) -> [u64; N] {
-    let (mut limbs, mut bit) = ([0; N], 0);
+/// R is blst's Montgomery factor times two to this power.
+pub const RADIX_GAP: i32 = RADIX_BITS - BLST_RADIX_BITS;
+
+/// The limbs of an integer of at most 381 bits times 2^`shift`.
+const fn to_limbs<const N: usize>(integer: Words, shift: usize) -> [u64; N] {
+    let mut limbs = [0; N];
+    let mut bit = 0;
     while bit < 381 {
-        let (limb, place) = ((bit + shift) / LIMB_BITS as usize, (bit + shift) % LIMB_BITS as usize);
-        limbs[limb] |= (MODULUS[bit / 64] >> (bit % 64) & 1) << place;
+        let place = bit + shift;
+        limbs[place / LIMB_BITS as usize] |= (integer[bit / 64] >> (bit % 64) & 1) << (place % LIMB_BITS as usize);
         bit += 1;
     }
     limbs
+}
+
+/// The limbs of p times 2^`shift`.
+pub const fn shifted_modulus<const N: usize>(shift: usize) -> [u64; N] {
+    to_limbs(MODULUS, shift)
+}
+
+/// The limbs of 2^`exponent` modulo p.
+pub const fn power_of_two(exponent: i32) -> [u64; LIMBS] {
+    to_limbs(times_power_of_two([1, 0, 0, 0, 0, 0], exponent), 0)
 }
 
 /// Repeats a block for each limb. Limbs stay in registers only if every index is a constant.
@@ -149,7 +148,8 @@ impl<L: Lanes, const N: usize> Columns<L, N> {
 
     #[inline(always)]
     pub fn double(&mut self, at: usize) {
-        (self.sums[at], self.excess[at]) = (self.sums[at].add(self.sums[at]), self.excess[at].wrapping_mul(2));
+        self.sums[at] = self.sums[at].add(self.sums[at]);
+        self.excess[at] = self.excess[at].wrapping_mul(2);
     }
 
     /// Carries a finished column into the next, and gives its limb.
@@ -176,7 +176,8 @@ impl<L: Lanes, const N: usize> Columns<L, N> {
 /// Adds `factor` times a constant, modulo R. The result is carried.
 #[inline(always)]
 fn add_multiple<L: Lanes>([a, b, c, d, e, f, g, h]: Limbs<L>, factor: L, constant: &[u64; LIMBS]) -> Limbs<L> {
-    let (mut columns, mut sum) = (Columns::new([a, b, c, d, e, f, g, h, L::splat(0)]), zeros());
+    let mut columns = Columns::new([a, b, c, d, e, f, g, h, L::splat(0)]);
+    let mut sum = zeros();
     each_limb!(i => {
         columns.add_product(i, factor, L::splat(constant[i]));
         sum[i] = columns.carry_out(i);
@@ -188,7 +189,8 @@ fn add_multiple<L: Lanes>([a, b, c, d, e, f, g, h]: Limbs<L>, factor: L, constan
 #[inline(always)]
 pub fn reduce<L: Lanes>(limbs: Limbs<L>) -> Limbs<L> {
     const R_MINUS_P: [u64; LIMBS] = {
-        let (mut limbs, mut i) = (P, 0);
+        let mut limbs = P;
+        let mut i = 0;
         while i < LIMBS {
             limbs[i] = (i == 0) as u64 + (LIMB_MASK - P[i]);
             i += 1;
@@ -232,7 +234,8 @@ pub fn are_zero<L: Lanes>(limbs: &[L]) -> Mask {
 /// Multiplies a carried value below 2^(416 − `bits`) by 2^`bits`, for at most 52 bits. The result is carried.
 #[inline(always)]
 pub fn shift_left<L: Lanes>(limbs: Limbs<L>, bits: i32) -> Limbs<L> {
-    let (mut shifted, mut lower) = (limbs, L::splat(0));
+    let mut shifted = limbs;
+    let mut lower = L::splat(0);
     for i in 0..LIMBS {
         shifted[i] = limbs[i].shift(bits).and(L::splat(LIMB_MASK)).or(lower.shift(bits - LIMB_BITS as i32));
         lower = limbs[i];
@@ -250,7 +253,8 @@ fn overlap<const SHIFT: i32>(limb: usize, word: usize) -> Option<i32> {
 /// Reads an integer into each lane, times 2^`SHIFT`. The result is carried.
 #[inline(always)]
 pub fn unpack<L: Lanes, const SHIFT: i32>(values: PerLane<&Words>) -> Limbs<L> {
-    let (words, mut limbs): (_, Limbs<L>) = (L::gather(values), zeros());
+    let words = L::gather(values);
+    let mut limbs: Limbs<L> = zeros();
     each_limb!(limb => {
         each_limb!(word => {
             if let Some(place) = overlap::<SHIFT>(limb, word) {
@@ -265,7 +269,8 @@ pub fn unpack<L: Lanes, const SHIFT: i32>(values: PerLane<&Words>) -> Limbs<L> {
 /// Writes each lane of a carried value in [0, 2p), divided by 2^`SHIFT` modulo p and fully reduced.
 #[inline(always)]
 pub fn pack<L: Lanes, const SHIFT: i32>(limbs: &Limbs<L>) -> PerLane<Words> {
-    let (mut limbs, mut words): (_, [L; 6]) = (canonical(limbs), zeros());
+    let mut limbs = canonical(limbs);
+    let mut words: [L; 6] = zeros();
     if SHIFT > 0 {
         // A short Montgomery step: the sum is a multiple of 2^SHIFT, and below p + (2^SHIFT − 1)·p.
         let factor = limbs[0].wrapping_mul(L::splat(P_INVERSE)).and(L::splat((1 << SHIFT) - 1));

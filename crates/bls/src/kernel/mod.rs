@@ -1,7 +1,11 @@
-//! BLS12-381 arithmetic with one value in each lane of a vector. It knows nothing of certificates, handles only public
-//! data, and runs in variable time. `docs/kernel.md` derives its bounds and formulas.
+//! BLS12-381 arithmetic in the lanes of a vector. It handles only public data, and runs in variable time.
 //!
-//! This module is public for benchmarks and fuzzing, and may change in any release.
+//! The rest of the crate reaches it through the traits of `seam`, which blst implements too. `docs/kernel.md` in the
+//! repository shows why the pairings and formulas are sound.
+//!
+//! From the bottom up: `lanes` has the instructions, `limbs` and `montgomery` the integers, `field`, `wide` and `fp12`
+//! the fields, `affine` and `projective` the curves, and `lift`, `subgroup`, `chains`, `miller` and
+//! `final_exponentiation` the operations that verification asks for.
 
 /// Runs a block as a function of its own, compiled for the instructions of the lanes `L`. Lane operations that are
 /// marked `inline(always)` are fast only inside one.
@@ -14,28 +18,36 @@ macro_rules! outlined {
     };
 }
 
-mod backend;
+mod affine;
 mod chains;
-mod curve;
+mod constants;
 mod element;
 mod field;
+mod final_exponentiation;
 mod fp12;
-mod hash;
+mod fp12_spread;
+mod integers;
+mod inverse;
 mod lanes;
+mod lift;
 mod limbs;
+mod miller;
 mod montgomery;
-mod pairing;
+mod on_blst;
+mod on_lanes;
 mod point;
+mod projective;
 mod roots;
+mod scale;
+mod seam;
 mod subgroup;
+mod suites;
 #[cfg(test)]
 mod tests;
 mod wide;
 
-pub use backend::{Backend, Curve, avx2, ifma, portable};
-pub use chains::Chain;
 pub use element::Element;
-pub use point::{Compressed, G1, G2, Pair, Point};
-
-/// The absolute value of the curve's parameter, which is negative.
-const Z: u64 = 0xd201_0000_0001_0000;
+#[cfg(test)]
+pub use lanes::count_limb_products;
+pub use point::{G1, G2, Group, Point};
+pub use seam::{Arithmetic, Chain, Costs, Curve, Instructions, Layout, Lifted, Pair, Pairing};

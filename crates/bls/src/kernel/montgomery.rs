@@ -6,8 +6,8 @@
 //! Results are written in place, because the compiler would copy each one that was returned.
 
 use super::{
-    lanes::{LIMB_MASK, Lanes},
-    limbs::{Columns, LIMBS, Limbs, P, P_INVERSE, add, carry, each_limb, shifted_modulus, sub, zeros},
+    lanes::{LIMB_BITS, Lanes},
+    limbs::{Columns, LIMBS, Limbs, P, P_INVERSE, add, carry, each_limb, power_of_two, shifted_modulus, sub, zeros},
 };
 
 /// The columns of a product, signed and uncarried. One product adds less than 2^56 to each, either way.
@@ -52,22 +52,6 @@ fn square<L: Lanes>(a: &Limbs<L>) -> Wide<L> {
     })
 }
 
-/// The limbs of 1/2^(52·`places`) modulo p, by halving.
-const fn inverse_of_places(places: usize) -> [u64; LIMBS] {
-    let (mut value, mut halvings) = ([1, 0, 0, 0, 0, 0, 0, 0], 0);
-    while halvings < 52 * places {
-        let (is_odd, mut i, mut carried) = (value[0] & 1, 0, 0);
-        while i < LIMBS {
-            let sum = value[i] + is_odd * P[i] + carried;
-            (value[i], carried) = ((sum & LIMB_MASK) >> 1, sum >> 52);
-            value[i.saturating_sub(1)] |= (sum & 1) << 51;
-            i += 1;
-        }
-        halvings += 1;
-    }
-    value
-}
-
 /// Divides by R, modulo p, a value of at most 2^31·p², which may be negative only if `SIGNED`.
 ///
 /// Montgomery's method clears one column after another, and each waits for a product from the one before. Here the six
@@ -76,18 +60,20 @@ const fn inverse_of_places(places: usize) -> [u64; LIMBS] {
 #[inline(always)]
 fn reduce<L: Lanes, const SIGNED: bool>(result: &mut Limbs<L>, wide: &Wide<L>) {
     const MOVES: [[u64; LIMBS]; 6] = {
-        let (mut moves, mut i) = ([[0; LIMBS]; 6], 0);
+        let mut moves = [[0; LIMBS]; 6];
+        let mut i = 0;
         while i < 6 {
-            moves[i] = inverse_of_places(6 - i);
+            moves[i] = power_of_two(-(LIMB_BITS as i32) * (6 - i as i32));
             i += 1;
         }
         moves
     };
-    const LAST_MOVE: [u64; LIMBS] = inverse_of_places(1);
+    const LAST_MOVE: [u64; LIMBS] = power_of_two(-(LIMB_BITS as i32));
     // 2^412·p is over 2^31·p², and adds p/16 to the result.
     const BIAS: [u64; 2 * LIMBS] = shifted_modulus(412);
     part!({
-        let (mut columns, mut moved) = (Columns::new(*wide), zeros::<L, 6>());
+        let mut columns = Columns::new(*wide);
+        let mut moved = zeros::<L, 6>();
         for at in (LIMBS - 1..2 * LIMBS).filter(|_| SIGNED) {
             columns.add_constant(at, BIAS[at]);
         }
@@ -123,10 +109,28 @@ pub fn real_mul<L: Lanes>(result: &mut Limbs<L>, a: &Limbs<L>, b: &Limbs<L>) {
     outlined!(reduce::<L, false>(result, &product(a, b)))
 }
 
+/// Multiplies a value in Fp by another.
+pub fn real_mul_assign<L: Lanes>(value: &mut Limbs<L>, factor: &Limbs<L>) {
+    outlined!({
+        let wide = product(value, factor);
+        reduce::<L, false>(value, &wide)
+    })
+}
+
 /// A square in Fp.
 #[inline(always)]
 pub fn real_square<L: Lanes>(result: &mut Limbs<L>, a: &Limbs<L>) {
     outlined!(reduce::<L, false>(result, &square(a)))
+}
+
+/// Squares each value `times` times. Working on two values in turn hides the latency of their carries.
+pub fn square_repeatedly<L: Lanes>(values: &mut [&mut Limbs<L>], times: usize) {
+    outlined!(for _ in 0..times {
+        for value in values.iter_mut() {
+            let wide = square(value);
+            reduce::<L, false>(value, &wide);
+        }
+    })
 }
 
 /// The norm of an element of Fp2, which is the sum of the squares of its parts.

@@ -2,7 +2,7 @@
 
 use std::array::from_fn;
 
-use blst::{blst_fp12, blst_p2, blst_p2_affine};
+use blst::blst_fp12;
 use proptest::{
     array::{uniform, uniform8},
     prelude::*,
@@ -10,16 +10,20 @@ use proptest::{
 };
 
 use super::{
-    Element,
+    Element, Group, Point,
+    chains::{affine_sums, projective_sums},
     field::{Field, Fp2},
-    fp12::Fp12,
-    hash::map_to_curve,
+    final_exponentiation::{Multiplicative, final_exponentiations},
+    fp12::{Fp12, set_coefficient},
+    fp12_spread::{COEFFICIENTS, SpreadFp12},
+    integers::MODULUS,
     lanes::{LIMB_MASK, Lanes, PerLane, lanes_of},
-    limbs::{self, LIMBS, Limbs, MODULUS, P, RADIX_GAP},
+    lift::solve,
+    limbs::{self, LIMBS, Limbs, P, RADIX_GAP},
     montgomery,
-    pairing::final_exponentiation,
-    roots::{complex_roots, real_roots},
+    roots::{real_roots, roots},
 };
+use crate::tests::oracle::{awkward, rng, sum, times, times_hex};
 
 /// Makes a test of a generic function for each kind of lanes.
 macro_rules! on_each_kind_of_lanes {
@@ -31,7 +35,7 @@ macro_rules! on_each_kind_of_lanes {
             }
 
             #[test]
-            #[ignore = "needs a CPU with AVX2 and FMA"]
+            #[cfg_attr(not(host_has_avx2), ignore = "needs a CPU with AVX2 and FMA")]
             #[cfg(target_arch = "x86_64")]
             fn avx2() {
                 assert!(crate::kernel::lanes::Avx2::is_detected());
@@ -39,7 +43,7 @@ macro_rules! on_each_kind_of_lanes {
             }
 
             #[test]
-            #[ignore = "needs a CPU with AVX-512 IFMA"]
+            #[cfg_attr(not(host_has_ifma), ignore = "needs a CPU with AVX-512 IFMA")]
             #[cfg(target_arch = "x86_64")]
             fn ifma() {
                 assert!(crate::kernel::lanes::Ifma::is_detected());
@@ -55,7 +59,8 @@ on_each_kind_of_lanes!(
     the_map_matches_blst,
     extreme_limbs_reduce_and_multiply,
     roots_square_back,
-    fp12_matches_blst
+    fp12_matches_blst,
+    both_forms_of_addition_are_complete
 );
 
 fn check<S: Strategy>(cases: u32, strategy: S, test: impl Fn(S::Value)) {
@@ -103,6 +108,9 @@ fn fields_match_blst<L: Lanes>() {
             lanes_are::<L, _>(lanes_of::<L>(x.is_zero()), |i| a[i].is_zero());
             lanes_are::<L, _>(lanes_of::<L>(x.square().equals(&y.square())), |i| a[i].square() == b[i].square());
             lanes_are::<L, _>(Field::select(0b0110_0101, &x, &y).store(), |i| [b[i], a[i]][0b0110_0101 >> i & 1]);
+
+            let order = [3, 0, 0, 2, 1, 7, 5, 4].map(|lane| lane % L::WIDTH as u64);
+            lanes_are::<L, _>(x.permute(order).store(), |i| a[order[i] as usize]);
 
             let mut raw = z;
             raw.set_shifted_product(&x, -y.loose());
@@ -200,54 +208,102 @@ fn extreme_limbs_reduce_and_multiply<L: Lanes>() {
 fn roots_square_back<L: Lanes>() {
     check(12, uniform::<_, 3>(uniform8(element::<2>())), |elements| {
         let squares = elements.map(|lanes| Fp2::<L>::load(lanes.each_ref()).square());
-        let roots = complex_roots(&squares, &real_roots(&squares.map(|square| square.norm())));
+        let roots = roots(&squares, &real_roots(&squares.map(|square| square.norm())));
         assert!(roots.iter().flat_map(|root| root.square().store()).eq(squares.iter().flat_map(Fp2::store)));
     });
 }
 
 /// The elements include zero, which takes the map's exceptional path.
 fn the_map_matches_blst<L: Lanes>() {
-    // RFC 9380's h_eff, which blst's map multiplies by.
+    /// `cofactor` is RFC 9380's h_eff, which blst's map multiplies by.
+    fn on<L: Lanes, const D: usize>(cofactor: &str, blst_map: impl Fn(&Element<D>) -> Point<D>) {
+        check(3, uniform::<_, 11>(element::<D>()), |mut us| {
+            us[9] = Element::ZERO;
+            let mapped = solve::<L, D>(&us, &us[..2]).mapped;
+            assert!(mapped.iter().map(|point| times_hex(point, cofactor)).eq(us.iter().map(&blst_map)));
+        });
+    }
+    // SAFETY: every pointer is to a live value, but for the second element, which blst lets be null.
+    on::<L, 1>("d201000000010001", |u| unsafe {
+        let mut point = Default::default();
+        let mut affine = blst::blst_p1_affine::default();
+        blst::blst_map_to_g1(&mut point, &blst::blst_fp { l: u.0[0] }, std::ptr::null());
+        blst::blst_p1_to_affine(&mut affine, &point);
+        affine.into()
+    });
     let cofactor = "0bc69f08f2ee75b3584c6a0ea91b352888e2a8e9145ad7689986ff031508ffe1329c2f178731db956d82bf015d1212b0\
                     2ec0ec69d7477c1ae954cbc06689f6a359894c0adebbf6b4e8020005aaa95551";
-    let cofactor: Vec<u8> = const_hex::decode(cofactor).unwrap().into_iter().rev().collect();
-    check(6, uniform::<_, 19>(element::<2>()), |mut us| {
-        us[9] = Element::ZERO;
-        for (u, mapped) in us.iter().zip(map_to_curve::<L>(&us)) {
-            let [mut ours, mut cleared, mut theirs] = [blst_p2::default(); 3];
-            // SAFETY: every pointer is to a live value, but for the second element, which blst lets be null.
-            unsafe {
-                blst::blst_p2_from_affine(&mut ours, &blst_p2_affine::from(mapped));
-                blst::blst_p2_unchecked_mult(&mut cleared, &ours, cofactor.as_ptr(), 8 * cofactor.len());
-                blst::blst_map_to_g2(&mut theirs, &(*u).into(), std::ptr::null());
-            }
-            assert_eq!(cleared, theirs);
-        }
+    // SAFETY: as above.
+    on::<L, 2>(cofactor, |u| unsafe {
+        let mut point = Default::default();
+        let mut affine = blst::blst_p2_affine::default();
+        blst::blst_map_to_g2(&mut point, &(*u).into(), std::ptr::null());
+        blst::blst_p2_to_affine(&mut affine, &point);
+        affine.into()
     });
 }
 
+fn from_powers(coefficients: [Element<2>; 6]) -> blst_fp12 {
+    let mut value = blst_fp12::default();
+    for (power, coefficient) in coefficients.into_iter().enumerate() {
+        set_coefficient(&mut value, power, coefficient);
+    }
+    value
+}
+
 fn fp12_matches_blst<L: Lanes>() {
-    let from_powers = |powers: [Element<2>; 6]| blst_fp12 {
-        fp6: [0, 1].map(|odd| blst::blst_fp6 { fp2: from_fn(|at| powers[2 * at + odd].into()) }),
-    };
     let values = uniform8(uniform::<_, 6>(element::<2>()).prop_map(from_powers));
-    check(3, (uniform::<_, 2>(values), uniform::<_, 2>(uniform8(element::<2>()))), |([a, b], [linear, cubic])| {
-        let (x, y) = (Fp12::<L>::load(a.each_ref()), Fp12::load(b.each_ref()));
-        lanes_are::<L, _>(x.mul(&y).store(), |i| a[i] * b[i]);
-        let mut square = x;
+    check(3, (uniform::<_, 2>(values), uniform::<_, 2>(uniform8(element::<2>()))), |([a, b], [first, second])| {
+        let x = Fp12::<L>::load(a.each_ref());
+        lanes_are::<L, _>(x.clone().times(&Fp12::load(b.each_ref())).store(), |i| a[i] * b[i]);
+        let mut square = x.clone();
         square.square();
         lanes_are::<L, _>(square.store(), |i| a[i] * a[i]);
-        lanes_are::<L, _>(x.mul(&x.inverse()).store(), |_| blst_fp12::default());
-        lanes_are::<L, _>(final_exponentiation(&x).store(), |i| a[i].final_exp());
+        if L::WIDTH >= COEFFICIENTS {
+            let mut spread = SpreadFp12::from_lane(&x, 7).times(&SpreadFp12::load(&b[0]));
+            assert_eq!(spread.store(), a[7] * b[0]);
+            spread.square();
+            assert_eq!(spread.store(), a[7] * b[0] * a[7] * b[0]);
+        }
+        // Whole vectors, and then one value by itself.
+        let products = [&a[..], &b[..1]].concat();
+        assert!(final_exponentiations::<L>(&products).into_iter().eq(products.iter().map(blst_fp12::final_exp)));
 
-        let (mut product, zero) = (x, Element::ZERO);
-        product.mul_by_line(&Fp2::load(linear.each_ref()), &Fp2::load(cubic.each_ref()));
-        let line = |i: usize| {
-            let constant = Element::small([1, 0]).scale(&Element::power_of_two(-416));
-            from_powers([constant, &linear[i] + &linear[i], zero, &cubic[i] + &cubic[i], zero, zero])
-        };
-        lanes_are::<L, _>(product.store(), |i| a[i] * line(i));
+        let zero = Element::ZERO;
+        let over_radix = |value| Element::small(value).scale(&Element::power_of_two(-416));
+        let doubled = |i: usize| [&first[i] + &first[i], &second[i] + &second[i]];
+        let [mut for_g1, mut for_g2] = [x.clone(), x];
+        for_g1.mul_by_line::<1>(&Fp2::load(first.each_ref()), &Fp2::load(second.each_ref()));
+        for_g2.mul_by_line::<2>(&Fp2::load(first.each_ref()), &Fp2::load(second.each_ref()));
+        lanes_are::<L, _>(for_g1.store(), |i| {
+            a[i] * from_powers([over_radix([1, 0]), doubled(i)[0], zero, doubled(i)[1], zero, zero])
+        });
+        lanes_are::<L, _>(for_g2.store(), |i| {
+            a[i] * from_powers([over_radix([1, 1]), zero, zero, doubled(i)[0], zero, doubled(i)[1]])
+        });
     });
+}
+
+/// From one chain to more than fill a vector, so that the projective form meets every way to share the lanes.
+fn both_forms_of_addition_are_complete<L: Lanes>() {
+    fn on<L: Lanes, const D: usize>() {
+        let points = awkward::<Point<D>>(&mut rng(3), 400);
+        let points: Vec<_> = points.iter().collect();
+        for count in [1, 2, 3, 4, 5, 9] {
+            for (length, doublings) in [(1, 1), (2, 0), (2, 1), (4, 2), (9, 0), (37, 0)] {
+                let mut chains: Vec<_> = points[count..].chunks(length).take(count).collect();
+                if doublings == 0 {
+                    chains[count / 2] = &chains[count / 2][..length / 2];
+                }
+                let step = |total: Point<D>, next: &&Point<D>| sum([&times(&total, &[1 << doublings]), *next]);
+                let expected: Vec<_> = chains.iter().map(|chain| chain.iter().fold(*Point::INFINITY, step)).collect();
+                assert_eq!(affine_sums::<L, D>(&chains, doublings), expected, "{count} of {length}");
+                assert_eq!(projective_sums::<L, D>(&chains, doublings), expected, "{count} of {length}");
+            }
+        }
+    }
+    on::<L, 1>();
+    on::<L, 2>();
 }
 
 #[test]

@@ -3,12 +3,13 @@
 use std::ops::{Add, Sub};
 
 use super::{
-    field::{Factor, Field, parts},
+    field::{Factor, Field, Loose, parts},
     lanes::Lanes,
     limbs, montgomery,
 };
 
-/// A sum of at most 31 products of factors, with signs.
+/// A sum of at most 31 products of factors, with signs. One product in Fp2 has columns below 2^57 and a value below
+/// 2^21·p², either way, so a sum's columns are below 2^62 and its value is below 2^26·p².
 #[derive(Clone, Copy)]
 pub struct Wide<L, const D: usize>([montgomery::Wide<L>; D]);
 
@@ -45,9 +46,9 @@ impl<L: Lanes, const D: usize> Wide<L, D> {
         result
     }
 
-    /// Adds `value` over R = 2^416, which takes no product.
+    /// Adds `value` over R, which takes no product.
     #[inline(always)]
-    pub fn add_over_radix(&mut self, value: &Field<L, D>) {
+    pub fn add_over_radix(&mut self, value: &Loose<L, D>) {
         for (columns, limbs) in self.0.iter_mut().zip(value.limbs()) {
             for (column, &limb) in columns.iter_mut().zip(limbs) {
                 *column = column.add(limb);

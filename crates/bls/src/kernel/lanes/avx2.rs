@@ -2,11 +2,12 @@
 
 use std::arch::{asm, x86_64::*};
 
-use bytemuck::must_cast as cast;
+use bytemuck::{Pod, Zeroable, must_cast as cast};
 
-use super::{LIMB_BITS, LIMB_MASK, Lanes, Mask, PerLane, Words};
+use super::{Costs, LIMB_BITS, LIMB_MASK, Lanes, Mask, PerLane, Words};
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(transparent)]
 pub struct Avx2(__m256i);
 
 requires!(Avx2: "avx2", "fma");
@@ -27,6 +28,30 @@ fn in_order(mut value: __m256i) -> __m256i {
     // SAFETY: the statement is empty.
     unsafe { asm!("/* {0} */", inout(ymm_reg) value, options(nomem, nostack, preserves_flags)) };
     value
+}
+
+/// The thread's floating-point modes (the register MXCSR), which it gets back when this is dropped.
+struct SavedModes(u32);
+
+impl SavedModes {
+    /// Rounding to nearest, with every exception masked.
+    const DEFAULT: u32 = 0x1f80;
+
+    fn replace(modes: u32) -> Self {
+        let mut saved = 0u32;
+        // SAFETY: both pointers are to live integers, and `modes` has no reserved bit set. The modes are either those
+        // that Rust assumes, or those that the caller came with.
+        unsafe {
+            asm!("stmxcsr [{}]", "ldmxcsr [{}]", in(reg) &raw mut saved, in(reg) &raw const modes, options(nostack))
+        };
+        Self(saved)
+    }
+}
+
+impl Drop for SavedModes {
+    fn drop(&mut self) {
+        std::mem::forget(Self::replace(self.0));
+    }
 }
 
 impl Avx2 {
@@ -55,6 +80,16 @@ fn transpose([a, b, c, d]: [__m256i; 4]) -> [__m256i; 4] {
 impl Lanes for Avx2 {
     const WIDTH: usize = 4;
     const EXCESS: [u64; 2] = [LOW_BASE.to_bits().wrapping_neg(), HIGH_BASE.to_bits()];
+    const INVERSION: usize = 38;
+    /// Measured on Zen 3.
+    const COSTS: Costs = Costs { pair: [130.0, 92.0], product: 400.0, addition: [0.24, 0.52] };
+
+    /// The products are exact only when rounding to nearest, and a host written in another language may have left the
+    /// thread in another mode. The arithmetic is all behind `outlined`, so none of it can move outside the guard.
+    fn enter<T>(work: impl FnOnce() -> T) -> T {
+        let _saved = SavedModes::replace(SavedModes::DEFAULT);
+        work()
+    }
 
     #[inline(always)]
     fn outlined<T>(work: impl FnOnce() -> T) -> T {
@@ -164,5 +199,12 @@ impl Lanes for Avx2 {
             let signs = _mm256_sllv_epi64(Self::splat(mask.into()).0, cast([63u64, 62, 61, 60]));
             Self(cast(_mm256_blendv_pd(cast(clear.0), cast(set.0), cast(signs))))
         })
+    }
+
+    /// AVX2 permutes halves of lanes, so lane n is asked for as the halves 2n and 2n + 1.
+    #[inline(always)]
+    fn permute(self, sources: Self) -> Self {
+        let halves = sources.shift(1).or(sources.shift(33)).or(Self::splat(1 << 32));
+        Self(detected!(_mm256_permutevar8x32_epi32(self.0, halves.0)))
     }
 }

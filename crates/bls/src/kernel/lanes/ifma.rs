@@ -2,11 +2,12 @@
 
 use std::arch::x86_64::*;
 
-use bytemuck::must_cast as cast;
+use bytemuck::{Pod, Zeroable, must_cast as cast};
 
 use super::{LIMB_BITS, Lanes, Mask, PerLane, Words};
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(transparent)]
 pub struct Ifma(__m512i);
 
 requires!(Ifma: "avx512f", "avx512dq", "avx512vl", "avx512ifma");
@@ -19,7 +20,7 @@ fn transpose(mut rows: [__m512i; 8]) -> [__m512i; 8] {
     fn exchange(rows: &mut [__m512i; 8], block: usize, upper: [u64; 8], lower: [u64; 8]) {
         for pair in 0..4 {
             let row = pair / block * 2 * block + pair % block;
-            let (a, b) = (rows[row], rows[row + block]);
+            let [a, b] = [rows[row], rows[row + block]];
             rows[row] = detected!(_mm512_permutex2var_epi64(a, cast(upper), b));
             rows[row + block] = detected!(_mm512_permutex2var_epi64(a, cast(lower), b));
         }
@@ -125,5 +126,10 @@ impl Lanes for Ifma {
     #[inline(always)]
     fn select(mask: Mask, set: Self, clear: Self) -> Self {
         Self(detected!(_mm512_mask_blend_epi64(mask, clear.0, set.0)))
+    }
+
+    #[inline(always)]
+    fn permute(self, sources: Self) -> Self {
+        Self(detected!(_mm512_permutexvar_epi64(sources.0, self.0)))
     }
 }

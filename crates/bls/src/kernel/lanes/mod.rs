@@ -1,5 +1,9 @@
 //! The few operations on vectors of 64-bit lanes that all the arithmetic is written over.
 
+use bytemuck::Pod;
+
+use super::Costs;
+
 /// Gives a type of lanes its test for these CPU features, and a way to call code compiled for them.
 #[cfg(target_arch = "x86_64")]
 macro_rules! requires {
@@ -31,7 +35,7 @@ macro_rules! requires {
 macro_rules! detected {
     ($call:expr) => {
         // SAFETY: the call touches no memory through pointers, and needs only the CPU features that the type's
-        // `is_detected` tests. The type cannot be named outside the kernel, and `backend` hands out code that uses it
+        // `is_detected` tests. The type cannot be named outside the kernel, and `seam` hands out code that uses it
         // only after that test.
         unsafe { $call }
     };
@@ -44,6 +48,8 @@ mod ifma;
 mod portable;
 
 pub use portable::Portable;
+#[cfg(test)]
+pub use portable::count_limb_products;
 #[cfg(target_arch = "x86_64")]
 pub use {avx2::Avx2, ifma::Ifma};
 
@@ -66,7 +72,7 @@ pub const LIMB_BITS: u32 = 52;
 pub const LIMB_MASK: u64 = (1 << LIMB_BITS) - 1;
 
 /// A vector of 64-bit integers. Sums are signed and stay below 2^62 either way, which the portable lanes assert.
-pub trait Lanes: Copy + Send + Sync + 'static {
+pub trait Lanes: Pod + Send + Sync {
     /// The number of lanes.
     const WIDTH: usize;
 
@@ -75,6 +81,18 @@ pub trait Lanes: Copy + Send + Sync + 'static {
 
     /// What [`Lanes::add_product`] adds to each column beyond the product, modulo 2^64.
     const EXCESS: [u64; 2] = [0; 2];
+
+    /// About how many products of vectors take as long as inverting one vector. The portable lanes share this
+    /// default and the next with IFMA, so that they take the same paths.
+    const INVERSION: usize = 70;
+
+    /// What the operations built on these lanes cost. The default is from counts of products, at 50 ns each.
+    const COSTS: Costs = Costs { pair: [26.0, 18.0], product: 90.0, addition: [0.07, 0.14] };
+
+    /// Runs a whole operation, with the CPU's modes as these lanes need them.
+    fn enter<T>(work: impl FnOnce() -> T) -> T {
+        work()
+    }
 
     /// Calls `work` from a function that may use this type's instructions.
     fn outlined<T>(work: impl FnOnce() -> T) -> T;
@@ -107,6 +125,14 @@ pub trait Lanes: Copy + Send + Sync + 'static {
     fn is_negative(self) -> Mask;
     /// `set` in the lanes of `mask`, and `clear` in the others.
     fn select(mask: Mask, set: Self, clear: Self) -> Self;
+    /// Gives each lane the value of the lane that `sources` names for it.
+    fn permute(self, sources: Self) -> Self;
+
+    /// The vector of these values.
+    #[inline(always)]
+    fn from_values(values: PerLane<u64>) -> Self {
+        bytemuck::pod_read_unaligned(bytemuck::cast_slice(&values[..Self::WIDTH]))
+    }
 }
 
 /// The first items as one for each lane. Spare lanes repeat the very first, so that they too hold valid input.
@@ -125,6 +151,11 @@ pub fn prefetch<T>(value: &T) {
         // SAFETY: every x86-64 CPU has this instruction, and it neither faults nor changes anything.
         unsafe { _mm_prefetch::<_MM_HINT_T1>(std::ptr::from_ref(value).cast::<i8>().wrapping_add(offset)) };
     }
+}
+
+/// The mask of the lanes before `end`.
+pub fn lanes_below(end: usize) -> Mask {
+    mask_of(|lane| lane < end)
 }
 
 /// Whether each lane is in the mask.

@@ -1,9 +1,25 @@
 //! Eight lanes in an array. Every operation asserts its bounds, so that any machine tests the kernel's range analysis.
 
+use bytemuck::{Pod, Zeroable};
+
 use super::{LIMB_BITS, LIMB_MASK, Lanes, MAX_WIDTH, Mask, PerLane, Words, mask_of};
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(transparent)]
 pub struct Portable(PerLane<u64>);
+
+#[cfg(test)]
+thread_local! {
+    static LIMB_PRODUCTS: std::cell::Cell<usize> = const { std::cell::Cell::new(0) };
+}
+
+/// How many products of limbs `work` takes on this thread. Each is two IFMA instructions.
+#[cfg(test)]
+pub fn count_limb_products(work: impl FnOnce()) -> usize {
+    let before = LIMB_PRODUCTS.get();
+    work();
+    LIMB_PRODUCTS.get() - before
+}
 
 impl Portable {
     #[inline(always)]
@@ -73,6 +89,8 @@ impl Lanes for Portable {
 
     #[inline(never)]
     fn add_product([mut low, mut high]: [Self; 2], a: Self, b: Self) -> [Self; 2] {
+        #[cfg(test)]
+        LIMB_PRODUCTS.set(LIMB_PRODUCTS.get() + 1);
         for lane in 0..MAX_WIDTH {
             assert!(a.0[lane] | b.0[lane] <= LIMB_MASK, "a factor's limb is not carried");
             let product = u128::from(a.0[lane]) * u128::from(b.0[lane]);
@@ -103,5 +121,10 @@ impl Lanes for Portable {
     #[inline(never)]
     fn select(mask: Mask, set: Self, clear: Self) -> Self {
         Self::each(|lane| if mask >> lane & 1 == 1 { set.0[lane] } else { clear.0[lane] })
+    }
+
+    #[inline(never)]
+    fn permute(self, sources: Self) -> Self {
+        Self::each(|lane| self.0[sources.0[lane] as usize])
     }
 }
