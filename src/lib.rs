@@ -21,3 +21,11 @@ pub mod ethereum;
 
 #[cfg(feature = "service")]
 pub mod service;
+
+// The command lives here so that the Python package can install it too. It is no part of the library's interface.
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub mod cli;
+// It names the library as any other program would.
+#[cfg(feature = "cli")]
+extern crate self as quorate;

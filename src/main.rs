@@ -1,7 +1,7 @@
 //! The `quorate` command.
 
-mod cli;
+use std::{env, process::ExitCode};
 
-fn main() -> std::process::ExitCode {
-    cli::main()
+fn main() -> ExitCode {
+    ExitCode::from(quorate::cli::main(&env::args_os().collect::<Vec<_>>()) as u8)
 }

@@ -30,7 +30,7 @@ mod trim;
 mod verify;
 mod worker;
 
-use std::{io, process::ExitCode};
+use std::{ffi::OsString, io};
 
 use clap::{Parser, Subcommand};
 
@@ -123,10 +123,10 @@ pub enum Status {
 }
 
 /// Ends the process on a usage error, which may quote an argument.
-fn parse_arguments() -> Cli {
-    Cli::try_parse().unwrap_or_else(|error| {
+fn parse(arguments: &[OsString]) -> Cli {
+    Cli::try_parse_from(arguments).unwrap_or_else(|error| {
         let message = error.to_string();
-        let hidden = passwords::hide(message.clone());
+        let hidden = passwords::hide(message.clone(), arguments);
         if hidden == message {
             error.exit();
         }
@@ -135,19 +135,19 @@ fn parse_arguments() -> Cli {
     })
 }
 
-/// Runs the command that the process's arguments name.
-pub fn main() -> ExitCode {
-    let outcome = parse_arguments().command.run();
+/// Runs the command that these arguments name. It may end the process and take over signals, so only the entry point of
+/// a program may call it.
+pub fn main(arguments: &[OsString]) -> Status {
+    let outcome = parse(arguments).command.run();
     #[cfg(unix)]
     let outcome = mapping::check_lengths().and(outcome);
-    let status = outcome.unwrap_or_else(|error| {
+    outcome.unwrap_or_else(|error| {
         let closed = |cause: &io::Error| cause.kind() == io::ErrorKind::BrokenPipe;
         if error.downcast_ref().is_some_and(closed) {
             note("error: the output was closed before the run ended; send it to a file to see all of it");
         } else {
-            note(passwords::hide(format!("error: {error:#}")));
+            note(passwords::hide(format!("error: {error:#}"), arguments));
         }
         Status::Failed
-    });
-    ExitCode::from(status as u8)
+    })
 }
