@@ -1,4 +1,4 @@
-//! `generate` and `bench`.
+//! `generate`.
 
 #![cfg(feature = "cli")]
 
@@ -47,42 +47,56 @@ fn impossible_workloads_are_refused() {
     scratch.run("generate --to out --relays 0.6 --absent 0.6").fails_with("together must be from 0 to 1");
     scratch.run("generate --to out --validators 0").fails_with("validators must be from 1");
     scratch.run("generate --to out --certificates 2 --epochs 9").fails_with("epochs must be from 1 to 3");
-    scratch.run("bench --validators 8,5000000").fails_with("validators must be from 1");
     assert!(!scratch.path("out").exists());
 }
 
 #[test]
-fn bench_runs_in_the_scheme_that_it_is_given() {
-    let bench = "bench --scheme min-sig --validators 8 --batch 2,4 --backend blst --certificates 4 --repeats 1 --csv";
-    let csv = Scratch::new().run(bench).exits(0).stdout;
-    let (head, rows) = csv.split_once('\n').unwrap();
-    assert!(head.ends_with(",scheme") && rows.lines().filter(|row| row.ends_with(",min-sig")).count() == 4, "{csv}");
+fn without_churn_every_certificate_has_the_same_signers() {
+    let scratch = Scratch::new();
+    // With stake this unequal, the usual observers often fall short of a quorum and need topping up.
+    for seed in 1..=4 {
+        let options = format!("--validators 40 --certificates 9 --skew 2 --churn 0 --seed {seed}");
+        scratch.run(&format!("generate --to . --force {options}")).exits(0);
+        let text = scratch.text("certificates.jsonl");
+        let certificates: Vec<Value> = text.lines().map(|line| line.parse().unwrap()).collect();
+        assert!(certificates[0]["observers"].is_string());
+        for role in ["observers", "relays"] {
+            assert!(certificates.iter().all(|certificate| certificate[role] == certificates[0][role]));
+        }
+        let run = scratch.run("verify --json --validators set-0.json certificates.jsonl");
+        assert_eq!(run.exits(0).verdicts(), ["final"; 9]);
+    }
 }
 
 #[test]
-fn bench_reports_each_point_as_json_csv_and_charts() {
+fn stakes_and_thresholds_come_from_a_set_of_either_form() {
     let scratch = Scratch::new();
-    let bench =
-        "bench --validators 8,12 --batch 2,4 --invalid 25% --backend blst --certificates 8 --repeats 2 --to out";
-    let printed = scratch.run(&format!("{bench} --json")).exits(0).stdout;
-    assert_eq!(printed, scratch.text("out/results.json"));
-    let results: Value = printed.parse().unwrap();
-    let rows = results["rows"].as_array().unwrap();
-    let column = |name: &str| rows.iter().map(|row| row[name].clone()).collect::<Vec<_>>();
-    assert_eq!(column("check"), ["closure", "frontier-only"].repeat(4));
-    assert_eq!(column("validators"), [8, 8, 12, 12, 1024, 1024, 1024, 1024]);
-    assert_eq!(column("batches"), [2, 2, 2, 2, 8, 8, 4, 4]);
-    for row in rows {
-        let figures = ["rate_min", "rate", "rate_max"].map(|name| row[name].as_f64().unwrap());
-        assert!(figures[0] > 0.0 && figures.is_sorted());
+    scratch.run("generate --to own --validators 5 --certificates 3 --seed 9").exits(0);
+    let mut own: Value = scratch.text("own/set-0.json").parse().unwrap();
+    let weights = [7, 900, 1, 50, 42];
+    for (index, weight) in weights.into_iter().enumerate() {
+        own["validators"][index]["weight"] = weight.into();
     }
+    own["max_faulty"] = 10.into();
+    own["quorum"] = 995.into();
+    scratch.write("own.json", own.to_string());
+    scratch.run("convert own.json --to own.bin").exits(0);
 
-    let csv = scratch.text("out/results.csv");
-    assert!(csv.starts_with("sweep,check,backend,validators,") && csv.lines().count() == 9);
-    for chart in ["validators", "batch", "stages", "latency"] {
-        let svg = scratch.text(&format!("out/{chart}.svg"));
-        assert!(svg.starts_with("<svg") && svg.trim_end().ends_with("</svg>"));
+    // Without `--force`, the second run succeeds only if it makes the same files.
+    for file in ["own.json", "own.bin"] {
+        scratch.run(&format!("generate --to out --stakes {file} --certificates 12")).exits(0);
     }
-    scratch.run(bench).fails_with("--force");
-    assert!(scratch.run(&format!("{bench} --force")).exits(0).stdout.contains("By certificates in a batch"));
+    let made: Value = scratch.text("out/set-0.json").parse().unwrap();
+    let made_weights: Vec<_> = made["validators"].as_array().unwrap().iter().map(|each| &each["weight"]).collect();
+    assert_eq!(made_weights, weights.map(Value::from).each_ref());
+    assert_eq!([&made["max_faulty"], &made["quorum"]], [10, 995]);
+    let run = scratch.run("verify --json --validators out/set-0.json out/certificates.jsonl");
+    assert_eq!(run.exits(0).verdicts(), ["final"; 12]);
+
+    scratch.write("two.json", format!("{own}\n{own}\n"));
+    scratch.run("generate --to out --stakes two.json").fails_with("two.json holds 2 sets");
+    own["quorum"] = 5000.into();
+    scratch.write("unreachable.json", own.to_string());
+    scratch.run("generate --to out --stakes unreachable.json").fails_with("unreachable.json");
+    scratch.run("generate --to out --stakes own.json --validators 9").fails_with("cannot be used with");
 }

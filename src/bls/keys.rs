@@ -120,6 +120,12 @@ impl PublicKey {
         self.0.scheme()
     }
 
+    /// The sum of keys, unless there are none, they cancel or they are of two schemes.
+    pub(crate) fn sum<'a>(keys: impl IntoIterator<Item = &'a Self>) -> Option<Self> {
+        let keys = of_one_scheme(keys.into_iter().map(|key| &key.0))?;
+        map_either!(keys, keys => quorate_bls::PublicKey::sum(keys)).transpose().map(Self)
+    }
+
     /// Whether `signature` is this key's signature of `message`.
     pub fn signed(&self, message: &[u8], signature: &Signature) -> bool {
         self.signed_under(self.scheme().message_dst(), message, signature)

@@ -3,18 +3,21 @@
 use std::{fs, path::PathBuf};
 
 use anyhow::{Context, Result};
+use indicatif::ProgressBar;
 use quorate::{
     formats::{Form, Writer, write_compiled_set, write_set},
     protocol::Scheme,
     workload::{Spec, Workload},
 };
 
-use super::{Status, arguments::share, note, output::write_file, report::counted, terminal::progress};
+use super::{
+    Status, arguments::share, note, output::write_file, report::counted, stakes::OwnStakes, terminal::progress,
+};
 
 /// Make seeded validator sets and certificates, for tests and measurements
 ///
 /// Writes set-EPOCH.json for each epoch, and certificates.jsonl: a commit, a lock and a result for each task, and a
-/// handover between epochs. Each certificate draws its own signers. The secret keys follow from the seed, so never
+/// handover between epochs. The secret keys follow from the seed, so never
 /// trust these sets. A SHARE is written as 0.15 or 15%.
 #[derive(clap::Args)]
 pub struct Args {
@@ -38,6 +41,10 @@ pub struct Args {
     #[arg(long, default_value_t = Spec::default().skew)]
     skew: f64,
 
+    /// Take the weights and thresholds from this validator set. The keys are new
+    #[arg(long, value_name = "SET", conflicts_with_all = ["validators", "skew"])]
+    stakes: Option<PathBuf>,
+
     /// Validators that only relay each certificate
     #[arg(long, value_name = "SHARE", value_parser = share, default_value_t = Spec::default().relays)]
     relays: f64,
@@ -45,6 +52,10 @@ pub struct Args {
     /// Validators that do not sign it. While these and the relays are under a third, a quorum always observes
     #[arg(long, value_name = "SHARE", value_parser = share, default_value_t = Spec::default().absent)]
     absent: f64,
+
+    /// A validator's chance of drawing its role afresh for a certificate. Otherwise it takes its usual role
+    #[arg(long, value_name = "SHARE", value_parser = share, default_value_t = Spec::default().churn)]
+    churn: f64,
 
     /// Certificates with a wrong signature
     #[arg(long, value_name = "SHARE", value_parser = share, default_value_t = Spec::default().invalid)]
@@ -76,49 +87,66 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<Status> {
-    let Args { to, validators, certificates, epochs, skew, relays, absent, invalid, rivals, seed, force, .. } = args;
-    let (task_bytes, frontier_only) = (args.task_bytes.unwrap_or(0), false);
+    let stakes = args.stakes.as_deref().map(OwnStakes::read).transpose()?.map(|own| own.stakes);
     let spec = Spec {
-        validators,
-        certificates,
-        epochs,
-        skew,
-        relays,
-        absent,
-        invalid,
-        rivals,
-        frontier_only,
-        task_bytes,
+        validators: stakes.as_ref().map_or(args.validators, |stakes| stakes.validators()),
+        certificates: args.certificates,
+        epochs: args.epochs,
+        skew: args.skew,
+        relays: args.relays,
+        absent: args.absent,
+        churn: args.churn,
+        invalid: args.invalid,
+        rivals: args.rivals,
+        frontier_only: false,
+        task_bytes: args.task_bytes.unwrap_or(0),
         scheme: args.scheme,
-        seed,
+        seed: args.seed,
     };
     spec.check()?;
-    fs::create_dir_all(&to).with_context(|| format!("cannot make the folder {}", to.display()))?;
-    let bar = |length: usize, things| progress(Some(length as u64)).with_message(things);
+    fs::create_dir_all(&args.to).with_context(|| format!("cannot make the folder {}", args.to.display()))?;
 
-    let keys = bar(validators, "keys");
-    let workload = Workload::with_progress(spec, move || keys.inc(1))?;
+    let keys = bar(spec.validators, "keys");
+    let workload = Workload::with_stakes(spec, stakes.as_ref(), move || keys.inc(1))?;
+    write_sets(&args, &workload)?;
+    write_certificates(&args, &workload)?;
+    note(format!(
+        "{}: {} of {}, and {}",
+        args.to.display(),
+        counted(spec.epochs as u64, "set"),
+        counted(spec.validators as u64, "validator"),
+        counted(spec.certificates as u64, "certificate")
+    ));
+    Ok(Status::Success)
+}
+
+fn bar(length: usize, things: &'static str) -> ProgressBar {
+    progress(Some(length as u64)).with_message(things)
+}
+
+fn write_sets(args: &Args, workload: &Workload) -> Result<()> {
     if args.binary {
         for (epoch, set) in workload.sets().iter().enumerate() {
-            write_file(&to.join(format!("set-{epoch}.bin")), force, |out| Ok(write_compiled_set(out, set)?))?;
+            write_file(&args.to.join(format!("set-{epoch}.bin")), args.force, |out| Ok(write_compiled_set(out, set)?))?;
         }
     } else {
-        let proofs = bar(validators, "proofs of possession");
+        let proofs = bar(workload.spec().validators, "proofs of possession");
         for (epoch, draft) in workload.drafts(move || proofs.inc(1)).enumerate() {
-            write_file(&to.join(format!("set-{epoch}.json")), force, |out| Ok(write_set(out, &draft)?))?;
+            write_file(&args.to.join(format!("set-{epoch}.json")), args.force, |out| Ok(write_set(out, &draft)?))?;
         }
     }
+    Ok(())
+}
 
+fn write_certificates(args: &Args, workload: &Workload) -> Result<()> {
     let (name, form) =
         if args.binary { ("certificates.bin", Form::Binary) } else { ("certificates.jsonl", Form::Json) };
-    write_file(&to.join(name), force, |out| {
+    write_file(&args.to.join(name), args.force, |out| {
         let mut writer = Writer::new(out, form)?;
-        let mut samples = bar(certificates, "certificates").wrap_iter(workload.samples());
-        samples.try_for_each(|sample| writer.write(&sample.certificate))?;
-        Ok(writer.finish().map(drop)?)
-    })?;
-    let [sets, validators, certificates] = [(epochs, "set"), (validators, "validator"), (certificates, "certificate")]
-        .map(|(count, noun)| counted(count as u64, noun));
-    note(format!("{}: {sets} of {validators}, and {certificates}", to.display()));
-    Ok(Status::Success)
+        for sample in bar(args.certificates, "certificates").wrap_iter(workload.samples()) {
+            writer.write(&sample.certificate)?;
+        }
+        writer.finish()?;
+        Ok(())
+    })
 }

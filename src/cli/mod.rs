@@ -24,6 +24,7 @@ mod secret;
 mod serve;
 mod service;
 mod sign;
+mod stakes;
 mod submit;
 mod terminal;
 mod trim;

@@ -1,82 +1,18 @@
-//! A workload's validators: their keys and stake, their order in each epoch, and who signs a certificate.
+//! The validators of one epoch, and which of them sign a certificate.
 
 use std::sync::Arc;
 
-use rand::{RngExt, seq::SliceRandom};
+use rand::RngExt;
 use rand_chacha::ChaCha8Rng;
-use rayon::prelude::*;
 
-use super::{Spec, rng};
-use crate::{
-    bls::{PublicKey, SecretKey, ValidatorSet},
-    protocol::{
-        Epoch, Members, Membership, Scheme, SetDraft, SignatureBytes, Signers, Text, Validator, limits::MAX_VALIDATORS,
-    },
+use super::{
+    Spec,
+    keys::{Keys, secret_key},
 };
-
-/// The validators in the order of epoch 0. Epoch e rotates them left by e.
-#[derive(Clone, Debug)]
-pub(super) struct Keys {
-    /// 64 bits each, so that a certificate's million secrets add up as plain integers.
-    secrets: Arc<[u64]>,
-    public: Arc<[PublicKey]>,
-    weights: Arc<[u64]>,
-    scheme: Scheme,
-}
-
-fn secret_key(scheme: Scheme, scalar: u128) -> Option<SecretKey> {
-    Some(SecretKey::from_bytes([[0; 16], scalar.to_be_bytes()].as_flattened())?.with_scheme(scheme))
-}
-
-impl Keys {
-    pub fn new(spec: &Spec, tick: impl Fn() + Sync) -> Self {
-        let mut rng = rng(spec, "keys", 0);
-        // The low bits are the index and the top bit is set, so no key repeats and none is zero.
-        let secret = |index| 1 << 63 | rng.random::<u64>() << MAX_VALIDATORS.ilog2() | index;
-        let secrets: Arc<[u64]> = (0..spec.validators as u64).map(secret).collect();
-        let weight = |rank| (100.0 * (spec.validators as f64 / rank as f64).powf(spec.skew)).round() as u64;
-        let mut weights: Vec<u64> = (1..=spec.validators).map(weight).collect();
-        weights.shuffle(&mut rng);
-        let public = Self::each(spec.scheme, &secrets, tick, SecretKey::public_key);
-        Self { secrets, public: public.into(), weights: weights.into(), scheme: spec.scheme }
-    }
-
-    fn each<T: Send>(
-        scheme: Scheme,
-        secrets: &[u64],
-        tick: impl Fn() + Sync,
-        make: impl Fn(&SecretKey) -> T + Sync,
-    ) -> Vec<T> {
-        let made =
-            secrets.par_iter().map(|&secret| make(&secret_key(scheme, secret.into()).expect("no secret is zero")));
-        made.inspect(|_| tick()).collect()
-    }
-
-    pub fn proofs(&self, tick: impl Fn() + Sync) -> Vec<SignatureBytes> {
-        Self::each(self.scheme, &self.secrets, tick, |key| key.prove_possession().to_bytes())
-    }
-
-    /// `proofs` may be empty.
-    pub fn draft(&self, epoch: usize, proofs: &[SignatureBytes]) -> SetDraft {
-        let validator = |index: usize| {
-            let at = (index + epoch) % self.secrets.len();
-            Validator {
-                pubkey: self.public[at].to_bytes(),
-                pop: proofs.get(at).copied(),
-                weight: self.weights[at],
-                name: None,
-            }
-        };
-        SetDraft {
-            chain: Text::new("generated").expect("the name is short"),
-            epoch: Epoch(epoch as u64),
-            max_faulty: None,
-            quorum: None,
-            foreign: None,
-            validators: (0..self.secrets.len()).into_par_iter().map(validator).collect(),
-        }
-    }
-}
+use crate::{
+    bls::{SecretKey, ValidatorSet},
+    protocol::{Members, Membership, Signers},
+};
 
 /// The validators of one epoch.
 #[derive(Clone, Debug)]
@@ -85,48 +21,103 @@ pub(super) struct Committee {
     rotation: usize,
 }
 
+/// Who signs a certificate.
+pub(super) struct Roles {
+    pub observers: Members,
+    pub relays: Members,
+}
+
+/// The lots below this come up with the chance `share`.
+fn lots_below(share: f64) -> u32 {
+    (share * f64::from(1 << u16::BITS)).round() as u32
+}
+
+fn draw_lots(count: usize, rng: &mut ChaCha8Rng) -> Vec<u16> {
+    let mut lots = vec![0; count];
+    rng.fill(&mut lots[..]);
+    lots
+}
+
+/// The validators whose lots `is_chosen` accepts.
+fn choose(lots: &[u16], is_chosen: impl Fn(u32) -> bool) -> Members {
+    let mut bitmap = Vec::with_capacity(lots.len().div_ceil(8));
+    for eight in lots.chunks(8) {
+        let mut byte = 0;
+        for (bit, &lot) in eight.iter().enumerate() {
+            byte |= u8::from(is_chosen(lot.into())) << bit;
+        }
+        bitmap.push(byte);
+    }
+    Signers::Bitmap(bitmap.into()).resolve(lots.len()).expect("the bitmap is made to fit")
+}
+
 impl Committee {
     pub fn new(keys: &Keys, epoch: usize) -> Self {
-        let membership = Membership::new(&keys.draft(epoch, &[])).expect("the spec bounds the size and the weights");
+        let membership = Membership::new(&keys.draft(epoch, &[])).expect("the size and the weights were checked");
         Self { membership: Arc::new(membership), rotation: epoch % keys.secrets.len() }
     }
 
+    /// Values in the order of epoch 0, put in this epoch's.
+    fn in_order<'a, T>(&self, values: &'a [T]) -> impl Iterator<Item = &'a T> {
+        let (wrapped, first) = values.split_at(self.rotation);
+        first.iter().chain(wrapped)
+    }
+
     pub fn set(&self, keys: &Keys) -> ValidatorSet {
-        let (wrapped, first) = keys.public.split_at(self.rotation);
-        let public: Vec<_> = first.iter().chain(wrapped).copied().map(Some).collect();
+        let public: Vec<_> = self.in_order(&keys.public).copied().map(Some).collect();
         ValidatorSet::from_own_keys(self.membership.clone(), &public)
     }
 
-    /// Observers and relays. Somebody always signs.
-    pub fn draw(&self, spec: &Spec, rng: &mut ChaCha8Rng) -> [Members; 2] {
-        let (weights, quorum) = (self.membership.weights(), self.membership.thresholds().quorum);
-        let bound = |share: f64| (share * f64::from(1 << 16)).round() as u32;
-        let (relaying, not_observing) = (bound(spec.relays), bound(spec.relays + spec.absent));
-        let [mut observers, mut relays] = [(); 2].map(|()| vec![0u8; weights.len().div_ceil(8)]);
-        let mut lots = vec![0u16; weights.len()];
-        rng.fill(&mut lots[..]);
-        let mut closure = 0;
-        for (index, (&lot, weight)) in lots.iter().zip(weights).enumerate() {
-            let observes = u32::from(lot) >= not_observing;
-            observers[index / 8] |= u8::from(observes) << (index % 8);
-            relays[index / 8] |= u8::from(u32::from(lot) < relaying) << (index % 8);
-            closure += weight * u64::from(observes);
+    /// Each validator's lot decides its role: the lowest relay, the next are absent and the rest observe. Somebody
+    /// always signs.
+    pub fn draw(&self, keys: &Keys, spec: &Spec, rng: &mut ChaCha8Rng) -> Roles {
+        let validators = self.membership.len();
+        let mut lots = draw_lots(validators, rng);
+        let mut first_extra = rng.random_range(0..validators as u64) as usize;
+        if spec.churn < 1.0 {
+            self.keep_usual_lots(&mut lots, keys, spec.churn, rng);
+            // Extra observers from a random place would be churn that nobody asked for.
+            first_extra = 0;
         }
-        let nobody = relays.iter().all(|byte| *byte == 0);
-        let needed = if spec.relays + spec.absent < 1.0 / 3.0 { quorum } else { u64::from(nobody) };
-        let first = rng.random_range(0..weights.len() as u64) as usize;
+
+        let first_absent = lots_below(spec.relays);
+        let first_observing = lots_below(spec.relays + spec.absent);
+        let observers = choose(&lots, |lot| lot >= first_observing);
+        let relays = choose(&lots, |lot| lot < first_absent);
+        let needed = match spec.relays + spec.absent < 1.0 / 3.0 {
+            true => self.membership.thresholds().quorum,
+            false => u64::from(relays.is_empty()),
+        };
+        let extra = self.extra_observers(&observers, needed, first_extra);
+        Roles { observers: observers.union(&extra), relays: relays.difference(&extra) }
+    }
+
+    /// Leaves each fresh lot with the chance `churn`, and otherwise puts back the validator's usual one.
+    fn keep_usual_lots(&self, lots: &mut [u16], keys: &Keys, churn: f64, rng: &mut ChaCha8Rng) {
+        let first_keeping = lots_below(churn);
+        let tosses = draw_lots(lots.len(), rng);
+        for ((lot, toss), usual) in lots.iter_mut().zip(tosses).zip(self.in_order(&keys.usual_lots)) {
+            if u32::from(toss) >= first_keeping {
+                *lot = *usual;
+            }
+        }
+    }
+
+    /// The validators, from `first` on, that bring the observers' weight up to `needed`.
+    fn extra_observers(&self, observers: &Members, needed: u64, first: usize) -> Members {
+        let weights = self.membership.weights();
+        let mut closure = self.membership.weigh(observers);
+        let mut extra = Vec::new();
         for index in (first..weights.len()).chain(0..first) {
-            let bit = 1 << (index % 8);
             if closure >= needed {
                 break;
-            } else if observers[index / 8] & bit == 0 {
-                observers[index / 8] |= bit;
-                relays[index / 8] &= !bit;
+            }
+            if !observers.contains(index) {
+                extra.push(index as u64);
                 closure += weights[index];
             }
         }
-        let members = |bitmap: Vec<u8>| Signers::Bitmap(bitmap.into()).resolve(weights.len());
-        [observers, relays].map(|bitmap| members(bitmap).expect("the bitmap is made to fit"))
+        Members::from_indices(weights.len(), extra).expect("each index is in range, and is taken once")
     }
 
     /// The sum of the members' secret keys, unless there are none.

@@ -12,26 +12,31 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+#[cfg(feature = "cli")]
+pub mod baseline;
 mod committee;
+mod keys;
 mod plan;
 mod spec;
 
 use std::iter;
 
+pub use keys::Stakes;
 use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
 use rayon::prelude::*;
 pub use spec::{Spec, SpecError};
 
 use self::{
-    committee::{Committee, Keys},
+    committee::{Committee, Roles},
+    keys::Keys,
     plan::{Slot, Step},
 };
 use crate::{
     bls::{Sets, Signature},
     protocol::{
-        Attestation, Certificate, Commit, Hasher, Index, Lock, Reason, Role, Ruling, SetDraft, Statement, Text, View,
-        Witness,
+        Attestation, Certificate, Commit, Hasher, Index, Lock, Members, Membership, Reason, Role, Ruling, SetDraft,
+        Statement, Text, View, Witness,
     },
 };
 
@@ -51,7 +56,7 @@ pub struct Sample {
 }
 
 /// A chain's validators and the log that they sign: a commit, a lock and a result for each task, and a handover at the
-/// end of each epoch but the last. Each certificate draws its own signers. Work runs on the current rayon pool, and
+/// end of each epoch but the last. Each certificate draws its signers. Work runs on the current rayon pool, and
 /// its result does not depend on the pool's size.
 #[derive(Clone, Debug)]
 pub struct Workload {
@@ -68,8 +73,16 @@ impl Workload {
 
     /// Like [`Workload::new`], and calls `tick` for each key.
     pub fn with_progress(spec: Spec, tick: impl Fn() + Sync) -> Result<Self, SpecError> {
+        Self::with_stakes(spec, None, tick)
+    }
+
+    /// Like [`Workload::with_progress`]. If there are `stakes`, they take the place of `spec.validators` and `spec.skew`.
+    pub fn with_stakes(mut spec: Spec, stakes: Option<&Stakes>, tick: impl Fn() + Sync) -> Result<Self, SpecError> {
+        if let Some(stakes) = stakes {
+            spec.validators = stakes.validators();
+        }
         spec.check()?;
-        let keys = Keys::new(&spec, tick);
+        let keys = Keys::new(&spec, stakes, tick);
         let committees = (0..spec.epochs).into_par_iter().map(|epoch| Committee::new(&keys, epoch)).collect();
         Ok(Self { spec, keys, committees })
     }
@@ -87,7 +100,13 @@ impl Workload {
         &self.spec
     }
 
-    /// The set of each epoch, ready to verify with. It has no proofs of possession, which take most of the time.
+    /// The weights and thresholds of the first epoch.
+    pub fn membership(&self) -> &Membership {
+        &self.committees[0].membership
+    }
+
+    /// The set of each epoch, made anew and ready to verify with. It has no proofs of possession, which take most of
+    /// the time.
     pub fn sets(&self) -> Sets {
         Sets::new(self.committees.iter().map(|committee| committee.set(&self.keys))).expect("one set for an epoch")
     }
@@ -134,31 +153,48 @@ impl Workload {
         }
     }
 
-    fn sign(&self, slot: &Slot) -> Sample {
-        let committee = &self.committees[slot.epoch];
-        let (statement, witness) = self.statement(slot);
-        let mut signers = committee.draw(&self.spec, &mut rng(&self.spec, "signers", slot.draw));
+    fn roles(&self, slot: &Slot) -> Roles {
+        let mut rng = rng(&self.spec, "signers", slot.draw);
+        let mut roles = self.committees[slot.epoch].draw(&self.keys, &self.spec, &mut rng);
         if slot.step == Step::Rival {
             // Those who observed the commit only relay its rival, so the two quorums prove nothing against anyone.
-            signers.reverse();
+            roles = Roles { observers: roles.relays, relays: roles.observers };
         }
         if self.spec.frontier_only {
-            signers = [signers[0].union(&signers[1]), signers[0].difference(&signers[0])];
+            let signers = roles.observers.union(&roles.relays);
+            roles = Roles { observers: signers, relays: Members::none(self.spec.validators) };
         }
-        let mut id = statement.id(committee.membership.digest());
+        roles
+    }
+
+    fn sign(&self, slot: &Slot) -> Sample {
+        let committee = &self.committees[slot.epoch];
+        let membership = &committee.membership;
+        let (statement, witness) = self.statement(slot);
+        let Roles { observers, relays } = self.roles(slot);
+        let mut id = statement.id(membership.digest());
         id.0[0] ^= u8::from(slot.invalid);
+
         // One signature by the sum of a role's keys is the aggregate of all its members' signatures.
-        let parts = iter::zip([Role::Observer, Role::Relay], &signers).filter_map(|(role, members)| {
-            Some(committee.joint_key(&self.keys, members)?.sign(&statement.message(&id, role, witness.as_ref())))
-        });
-        let signature = Signature::aggregate(&parts.collect::<Vec<_>>()).expect("someone signs").to_bytes();
+        let mut parts = Vec::new();
+        for (role, members) in [(Role::Observer, &observers), (Role::Relay, &relays)] {
+            if let Some(key) = committee.joint_key(&self.keys, members) {
+                parts.push(key.sign(&statement.message(&id, role, witness.as_ref())));
+            }
+        }
         let ruling = match slot.invalid {
             true => Reason::BadSignature.into(),
-            false => committee.membership.judge(committee.membership.tally(&signers[0], &signers[1])),
+            false => membership.judge(membership.tally(&observers, &relays)),
         };
-        let [observers, relays] = signers.map(|members| members.to_signers());
-        let epoch = committee.membership.epoch();
-        Sample { certificate: Certificate { epoch, statement, witness, observers, relays, signature }, ruling }
+        let certificate = Certificate {
+            epoch: membership.epoch(),
+            statement,
+            witness,
+            observers: observers.to_signers(),
+            relays: relays.to_signers(),
+            signature: Signature::aggregate(&parts).expect("someone signs").to_bytes(),
+        };
+        Sample { certificate, ruling }
     }
 }
 
@@ -215,6 +251,20 @@ mod tests {
         let share = |role: usize| split.iter().map(|roles| roles[role].len()).sum::<usize>() as f64 / 12_000.0;
         assert!((share(0) - 0.3).abs() < 0.02 && (share(1) - 0.5).abs() < 0.02);
         assert!(iter::zip(&split, &joined).all(|([a, b], [all, none])| a.union(b) == *all && none.is_empty()));
+    }
+
+    #[test]
+    fn churn_sets_how_many_observers_change() {
+        let spec = Spec { validators: 2000, certificates: 21, ..Spec::default() };
+        let workload = Workload::new(spec).unwrap();
+        for churn in [0.0, 0.05, 0.5, 1.0] {
+            let certificates = workload.vary(Spec { churn, ..spec }).unwrap().certificates();
+            let observers: Vec<_> = certificates.iter().map(|each| each.observers.resolve(2000).unwrap()).collect();
+            let left: usize = observers.array_windows().map(|[last, next]| last.difference(next).len()).sum();
+            // Two roles are independent unless both are the usual one, and three in four observe.
+            let expected = 40_000.0 * (1.0 - (1.0 - churn).powi(2)) * 0.75 * 0.25;
+            assert!((left as f64 - expected).abs() <= 0.15 * expected, "{left} for {expected} at {churn}");
+        }
     }
 
     #[test]

@@ -21,6 +21,9 @@ pub struct Spec {
     /// The share that do not sign it. While this and `relays` come to less than a third, a draw that falls short of a
     /// quorum of observers is topped up.
     pub absent: f64,
+    /// A validator's chance of drawing its role afresh for a certificate. Otherwise it takes its usual role, which is
+    /// drawn once with the same shares.
+    pub churn: f64,
     /// The share of certificates, handovers aside, whose signature is of another statement.
     pub invalid: f64,
     /// The share of certificates that are rivals: another commit for the latest position, with the roles reversed.
@@ -44,6 +47,7 @@ impl Default for Spec {
             skew: 0.5,
             relays: 0.15,
             absent: 0.1,
+            churn: 1.0,
             invalid: 0.0,
             rivals: 0.0,
             frontier_only: false,
@@ -80,6 +84,7 @@ impl Spec {
             ("the share of relays", self.relays, 0, 1),
             ("the share of absentees", self.absent, 0, 1),
             ("the shares of relays and absentees together", self.relays + self.absent, 0, 1),
+            ("churn", self.churn, 0, 1),
             ("the share of invalid certificates", self.invalid, 0, 1),
             ("the share of rivals", self.rivals, 0, 1),
         ];
