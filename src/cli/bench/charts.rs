@@ -1,202 +1,117 @@
-//! A benchmark's figures as SVG charts.
-
-use std::ops::Range;
+//! Which charts a benchmark has, and what goes in each.
 
 use anyhow::Result;
-use indicatif::HumanCount;
-use plotters::{
-    coord::{Shift, types::RangedCoordf64},
-    prelude::*,
-    style::text_anchor::{HPos, Pos, VPos},
-};
 
 use super::{
-    results::{Check, Machine, Results, Row},
+    bars::{Bar, Chart, Group},
+    estimate::{Estimate, quantile},
+    results::{Check, Figures, Results, STAGES},
     sweep::Sweep,
+    words::{count, figure},
 };
 
-const SIZE: (u32, u32) = (800, 460);
+/// A finished chart.
+pub struct Drawing {
+    /// The stem of its file's name.
+    pub name: String,
+    pub title: String,
+    pub svg: String,
+}
 
-/// From Okabe and Ito's palette, which colour-blind readers can tell apart.
-const COLOURS: [RGBColor; 6] = [
-    RGBColor(0, 114, 178),
-    RGBColor(230, 159, 0),
-    RGBColor(0, 158, 115),
-    RGBColor(204, 121, 167),
-    RGBColor(86, 180, 233),
-    RGBColor(213, 94, 0),
-];
-
-const GREY: RGBColor = RGBColor(90, 90, 90);
-
-type Plot<'a, 'b> = ChartContext<'a, SVGBackend<'b>, Cartesian2d<RangedCoordf64, RangedCoordf64>>;
-
-/// Each chart's name and SVG: the rate in each sweep, time by stage in the first, and latency by batch size.
-pub fn draw(results: &Results) -> Result<Vec<(String, String)>> {
-    let mut charts = Vec::new();
-    for rows in results.sweeps() {
-        // Each point's rows start with the one that has a cost.
-        let points: Vec<&[Row]> = rows.chunk_by(|_, next| next.closure_cost.is_none()).collect();
-        let sweep = rows[0].sweep;
-        if charts.is_empty() {
-            charts.push(("stages".into(), stages(&points).draw(&results.machine)?));
-        }
-        if sweep == Sweep::Batch {
-            charts.push(("latency".into(), latencies(&points).draw(&results.machine)?));
-        }
-        charts.push((sweep.to_string(), rates(&points).draw(&results.machine)?));
+/// Every chart of a run, with those that answer its question first.
+pub fn draw(results: &Results) -> Result<Vec<Drawing>> {
+    let mut charts = vec![("reexecution".to_owned(), break_even(results.reexecution()))];
+    for sweep in [Sweep::Validators, Sweep::Relays] {
+        charts.extend(results.sweep(sweep).map(|points| (format!("cost-{sweep}"), costs(points))));
     }
-    Ok(charts)
+    let compared: Vec<_> = results.sweeps().filter(|points| points[0].point.compares()).collect();
+    for points in &compared {
+        charts.push((points[0].point.sweep.to_string(), rates(points)));
+    }
+    charts.extend(compared.first().map(|points| ("stages".into(), stages(points))));
+    charts.extend(results.sweep(Sweep::Batch).map(|points| ("latency".into(), latencies(points))));
+
+    let mut drawings = Vec::new();
+    for (name, chart) in charts {
+        let svg = chart.draw(&format!("{}, {}", results.machine, results.scheme))?;
+        drawings.push(Drawing { name, title: chart.title, svg });
+    }
+    Ok(drawings)
 }
 
-/// Groups of bars, one group for each point of a sweep.
-struct Chart<'a> {
-    title: String,
-    unit: &'static str,
-    points: &'a [&'a [Row]],
-    legend: Vec<String>,
-    bars: Vec<Bar>,
-}
-
-struct Bar {
-    point: usize,
-    /// Its place in its group, and how many places there are.
-    place: (usize, usize),
-    /// Its entry in the legend.
-    series: usize,
-    extent: Range<f64>,
-    whisker: Option<Range<f64>>,
-    caption: Option<String>,
-}
-
-fn rounded(value: f64) -> String {
-    if value < 100.0 && value.fract() != 0.0 {
-        format!("{value:.1}")
-    } else {
-        HumanCount(value.round() as u64).to_string()
+/// A chart with a group of bars for each point.
+fn chart(title: &str, unit: &'static str, points: &[Figures], bars: impl Fn(&Figures) -> Vec<Bar>) -> Chart {
+    Chart {
+        title: title.into(),
+        setting: points[0].fixed_setting(),
+        across: points[0].point.sweep.title(),
+        unit,
+        legend: Vec::new(),
+        reference: None,
+        groups: points.iter().map(|figures| Group { label: figures.point.label(), bars: bars(figures) }).collect(),
     }
 }
 
-fn rates<'a>(points: &'a [&'a [Row]]) -> Chart<'a> {
-    let sweep = points[0][0].sweep;
-    let name = |row: &Row| match sweep {
-        Sweep::Backend => row.check.to_string(),
-        _ => format!("{}, {}", row.check, row.backend),
+fn bar(series: usize, estimate: Estimate, unit: &str) -> Bar {
+    let caption = format!("{}{unit}", figure(estimate.value));
+    Bar { first_series: series, heights: vec![estimate.value], whisker: estimate.interval, caption }
+}
+
+fn break_even(points: &[Figures]) -> Chart {
+    let title = "Task time above which checking is cheaper than running it";
+    let unit = "milliseconds of CPU for three certificates";
+    let mut chart = chart(title, unit, points, |figures| vec![bar(0, figures.break_even_ms(), "")]);
+    if points[0].point.sweep == Sweep::Reexecution {
+        let sets: Vec<_> = points.chunk_by(|a, b| a.point.spec == b.point.spec).collect();
+        chart.legend = sets[0].iter().map(|each| format!("batches of {}", count(each.measured.size.batch))).collect();
+        chart.groups.clear();
+        for batches in sets {
+            let bars = batches.iter().enumerate().map(|(series, figures)| bar(series, figures.break_even_ms(), ""));
+            chart.groups.push(Group { label: batches[0].point.label(), bars: bars.collect() });
+        }
+    }
+    chart
+}
+
+fn costs(points: &[Figures]) -> Chart {
+    let title = format!("Cost of closures by {}", points[0].point.sweep.title());
+    let bars = |figures: &Figures| Vec::from_iter(figures.closure_cost().map(|cost| bar(1, cost, "x")));
+    Chart { reference: Some(1.0), ..chart(&title, "time with closures over time without (ratio)", points, bars) }
+}
+
+fn rates(points: &[Figures]) -> Chart {
+    let title = format!("Rate by {}", points[0].point.sweep.title());
+    let bars = |figures: &Figures| {
+        let rates = [Some(figures.rate()), figures.frontier_rate(), figures.tuned_rate()];
+        rates.into_iter().flatten().enumerate().map(|(series, rate)| bar(series, rate, "")).collect()
     };
-    let bars = points.iter().enumerate().flat_map(|(point, rows)| {
-        rows.iter().enumerate().map(move |(series, row)| Bar {
-            point,
-            place: (series, rows.len()),
-            series,
-            extent: 0.0..row.rate,
-            whisker: Some(row.rate_min..row.rate_max),
-            caption: Some(rounded(row.rate.round())),
-        })
-    });
-    let (title, legend) = (format!("Rate by {}", sweep.title()), points[0].iter().map(name).collect());
-    Chart { title, unit: "certificates a second (median and range)", points, legend, bars: bars.collect() }
+    let legend = ["closure", "frontier-only", "closure, by tuned blst"].map(String::from).into();
+    Chart { legend, ..chart(&title, "certificates a second", points, bars) }
 }
 
-fn stages<'a>(points: &'a [&'a [Row]]) -> Chart<'a> {
-    let mut bars = Vec::new();
-    for (point, rows) in points.iter().enumerate() {
-        for (place, row) in rows[..2].iter().enumerate() {
-            let mut top = 0.0;
-            for (series, time) in row.stages().into_iter().enumerate() {
-                let name = if row.check == Check::Closure { "closure" } else { "frontier" };
-                let caption = (series + 1 == Row::STAGES.len()).then(|| name.to_owned());
-                bars.push(Bar { point, place: (place, 2), series, extent: top..top + time, whisker: None, caption });
-                top += time;
-            }
+fn stages(points: &[Figures]) -> Chart {
+    let bars = |figures: &Figures| {
+        let mut bars = Vec::new();
+        for (check, passes) in figures.checks() {
+            let caption = if check == Check::Closure { "closure" } else { "frontier" };
+            let heights = figures.stages_us(passes).into();
+            bars.push(Bar { first_series: 0, heights, whisker: None, caption: caption.into() });
         }
+        bars
+    };
+    let title = "Time by stage, stacked from the bottom in the legend's order";
+    Chart {
+        legend: STAGES.map(String::from).into(),
+        ..chart(title, "elapsed microseconds a certificate", points, bars)
     }
-    let legend = Row::STAGES.map(String::from).into();
-    Chart { title: "Time by stage".into(), unit: "elapsed microseconds a certificate", points, legend, bars }
 }
 
-fn latencies<'a>(points: &'a [&'a [Row]]) -> Chart<'a> {
-    let bars = points.iter().enumerate().flat_map(|(point, rows)| {
-        let times = [rows[0].latency_p50_ms, rows[0].latency_p90_ms, rows[0].latency_p99_ms];
-        times.into_iter().enumerate().map(move |(series, time)| {
-            let caption = Some(rounded(time));
-            Bar { point, place: (series, times.len()), series, extent: 0.0..time, whisker: None, caption }
-        })
-    });
-    let title = format!("Latency of closure checking on {}", points[0][0].backend);
+fn latencies(points: &[Figures]) -> Chart {
+    let bars = |figures: &Figures| {
+        let times = [0.5, 0.9, 0.99].map(|share| quantile(&figures.measured.closure.latencies_ms, share));
+        let times = times.into_iter().enumerate();
+        times.map(|(series, value)| bar(series, Estimate { value, interval: None }, "")).collect()
+    };
     let legend = ["median", "90th percentile", "99th percentile"].map(String::from).into();
-    Chart { title, unit: "milliseconds to answer a batch", points, legend, bars: bars.collect() }
-}
-
-fn font(size: u32) -> TextStyle<'static> {
-    ("sans-serif", size).into_font().color(&GREY)
-}
-
-impl Chart<'_> {
-    fn draw(&self, machine: &Machine) -> Result<String> {
-        let mut svg = String::new();
-        let page = SVGBackend::with_string(&mut svg, SIZE).into_drawing_area();
-        page.fill(&WHITE)?;
-        self.draw_heading(&page, machine)?;
-
-        let first = &self.points[0][0];
-        let top = self.bars.iter().map(Bar::top).fold(f64::MIN_POSITIVE, f64::max);
-        let mut plot = ChartBuilder::on(&page)
-            .margin(20)
-            .margin_top(100)
-            .x_label_area_size(48)
-            .y_label_area_size(76)
-            .build_cartesian_2d(0.0..self.points.len() as f64, 0.0..top * 1.08)?;
-        plot.configure_mesh()
-            .disable_x_mesh()
-            .x_labels(0)
-            .y_labels(6)
-            .y_max_light_lines(0)
-            .bold_line_style(BLACK.mix(0.1))
-            .axis_style(GREY)
-            .label_style(font(15))
-            .y_label_formatter(&|value| rounded(*value))
-            .x_desc(first.sweep.title())
-            .y_desc(self.unit)
-            .draw()?;
-        for (point, rows) in self.points.iter().enumerate() {
-            let (x, y) = plot.backend_coord(&(point as f64 + 0.5, 0.0));
-            page.draw_text(&rows[0].label, &font(15).pos(Pos::new(HPos::Center, VPos::Top)), (x, y + 9))?;
-        }
-        self.bars.iter().try_for_each(|bar| bar.draw(&mut plot))?;
-        page.present()?;
-        drop(plot);
-        drop(page);
-        Ok(svg)
-    }
-
-    fn draw_heading(&self, page: &DrawingArea<SVGBackend, Shift>, machine: &Machine) -> Result<()> {
-        page.draw_text(&self.title, &font(23).color(&BLACK), (20, 16))?;
-        page.draw_text(&format!("{}. {machine}", self.points[0][0].setting()), &font(14), (20, 45))?;
-        let mut x = 20;
-        for (name, colour) in self.legend.iter().zip(COLOURS) {
-            page.draw(&Rectangle::new([(x, 72), (x + 12, 84)], colour.filled()))?;
-            page.draw_text(name, &font(15).pos(Pos::new(HPos::Left, VPos::Center)), (x + 18, 79))?;
-            x += 40 + 7 * name.len() as i32;
-        }
-        Ok(())
-    }
-}
-
-impl Bar {
-    fn top(&self) -> f64 {
-        self.whisker.as_ref().unwrap_or(&self.extent).end
-    }
-
-    fn draw(&self, plot: &mut Plot) -> Result<()> {
-        let width = 0.84 / self.place.1 as f64;
-        let middle = self.point as f64 + 0.08 + width * (self.place.0 as f64 + 0.5);
-        let corners = [(middle - 0.47 * width, self.extent.start), (middle + 0.47 * width, self.extent.end)];
-        plot.draw_series([Rectangle::new(corners, COLOURS[self.series].filled())])?;
-        let whisker = |range: &Range<f64>| PathElement::new([(middle, range.start), (middle, range.end)], BLACK);
-        plot.draw_series(self.whisker.iter().map(whisker))?;
-        let style = font(13).pos(Pos::new(HPos::Center, VPos::Bottom));
-        let caption = |text: &String| EmptyElement::at((middle, self.top())) + Text::new(text.clone(), (0, -3), &style);
-        plot.draw_series(self.caption.iter().map(caption))?;
-        Ok(())
-    }
+    Chart { legend, ..chart("Latency of closure checking", "milliseconds to answer a batch", points, bars) }
 }

@@ -1,243 +1,241 @@
-//! Times one point: closure and frontier-only checking in turn, so that a change in the machine's load meets both.
+//! Times one point. Its checks take turns, so that a change in the machine's load meets them all.
 
 use std::{
+    io::{self, Write},
     iter,
-    num::NonZeroUsize,
     time::{Duration, Instant},
 };
 
 use anyhow::{Result, ensure};
 use quorate::{
-    bls::{BackendChoice, Sets, Stage},
+    bls::{BackendChoice, Stage},
     engine::{Engine, Options, Outcome},
     formats::{Form, Reader, Record, Source, Writer},
     ledger::Ledger,
-    protocol::{Reason, Ruling},
-    workload::{Spec, Workload},
+    protocol::{Input, Reason, Ruling},
+    workload::{
+        Spec, Workload,
+        baseline::{self, Baseline, Parsed},
+    },
 };
+use rayon::{ThreadPoolBuilder, prelude::*};
 
-use super::{
-    results::{Check, Row},
-    sweep::{Point, Sweep},
-};
+use super::{results::Check, sweep::Point};
 
-/// The fewest and the most certificates that a time budget may choose for a point.
-const CERTIFICATES: std::ops::RangeInclusive<usize> = 64..=32_768;
+/// The certificates whose sizes are averaged. A multiple of three, to have as many of each kind.
+const SIZED_CERTIFICATES: usize = 96;
 
-/// Certificates as an archive's records, so that parsing is timed too.
-struct Prepared {
-    spec: Spec,
-    sets: Sets,
-    records: Vec<Record>,
-    expected: Vec<Ruling>,
+/// The validators of one size of set.
+pub struct Validators {
+    pub workload: Workload,
+    pub baseline: Baseline,
 }
 
-impl Prepared {
-    fn new(workload: &Workload) -> Result<Self> {
-        let (mut archive, mut expected) = (Writer::new(Vec::new(), Form::Binary)?, Vec::new());
+/// How many certificates a point's passes take.
+#[derive(Clone, Copy, Debug)]
+pub struct Size {
+    pub batch: usize,
+    /// A multiple of `batch`.
+    pub engine: usize,
+    pub tuned: usize,
+}
+
+/// The passes of one check by the engine.
+pub struct Passes {
+    pub backend: BackendChoice,
+    pub invalid_certificates: usize,
+    pub json_bytes: f64,
+    pub archive_bytes: f64,
+    /// Certificates a second in each pass.
+    pub rates: Vec<f64>,
+    pub latencies_ms: Vec<f64>,
+    /// The time of all passes in each of [`Stage::ALL`].
+    pub in_stage: [Duration; Stage::ALL.len()],
+    pub in_ledger: Duration,
+}
+
+/// All that was timed at one point.
+pub struct Measurement {
+    pub size: Size,
+    pub closure: Passes,
+    /// `None` unless the point [compares](Point::compares).
+    pub comparison: Option<Comparison>,
+    /// The time that it took to make the certificates.
+    pub signing: Duration,
+}
+
+/// What closure checking is compared with. The nth passes of all three checks ran next to each other.
+pub struct Comparison {
+    pub frontier: Passes,
+    pub tuned_rates: Vec<f64>,
+}
+
+/// Signs the point's certificates, and times `repeats` passes of each check.
+pub fn measure(point: &Point, validators: &Validators, size: Size, repeats: usize) -> Result<Measurement> {
+    let started = Instant::now();
+    let pool = ThreadPoolBuilder::new().num_threads(point.threads.get()).build()?;
+    let mut closure = EngineTrial::new(point, Check::Closure, &validators.workload, size)?;
+    if !point.compares() {
+        let signing = started.elapsed();
+        for _ in 0..repeats {
+            pool.install(|| closure.pass())?;
+        }
+        return Ok(Measurement { size, closure: closure.passes, comparison: None, signing });
+    }
+
+    let mut frontier = EngineTrial::new(point, Check::FrontierOnly, &validators.workload, size)?;
+    let mut tuned = TunedTrial::new(&validators.baseline, &closure)?;
+    let signing = started.elapsed();
+    for round in 0..repeats {
+        // Closure checking is next to both of the others, which swap sides so that a drift favours neither.
+        let mut order: [&mut dyn Trial; 3] = [&mut frontier, &mut closure, &mut tuned];
+        if round % 2 == 1 {
+            order.reverse();
+        }
+        for trial in order {
+            pool.install(|| trial.pass())?;
+        }
+    }
+    let comparison = Comparison { frontier: frontier.passes, tuned_rates: tuned.rates };
+    Ok(Measurement { size, closure: closure.passes, comparison: Some(comparison), signing })
+}
+
+/// One check at one point.
+trait Trial: Send {
+    /// Verifies the certificates once, on the current rayon pool, and notes the time.
+    fn pass(&mut self) -> Result<()>;
+}
+
+struct EngineTrial<'a> {
+    point: &'a Point,
+    check: Check,
+    workload: Workload,
+    size: Size,
+    /// An archive's records, so that parsing is timed too.
+    records: Vec<Record>,
+    expected: Vec<Ruling>,
+    passes: Passes,
+}
+
+impl<'a> EngineTrial<'a> {
+    fn new(point: &'a Point, check: Check, keys: &Workload, size: Size) -> Result<Self> {
+        let certificates = size.engine.max(size.tuned);
+        let workload = keys.vary(Spec { certificates, frontier_only: check == Check::FrontierOnly, ..point.spec })?;
+        let mut archive = Writer::new(Vec::new(), Form::Binary)?;
+        let mut expected = Vec::new();
         for sample in workload.samples() {
             archive.write(&sample.certificate)?;
             expected.push(sample.ruling);
         }
-        let records = Reader::new(Source::from_bytes("workload", archive.finish()?)).collect::<Result<_, _>>()?;
-        Ok(Self { spec: *workload.spec(), sets: workload.sets(), records, expected })
+        let archive = Source::from_bytes("workload", archive.finish()?);
+        let records: Vec<Record> = Reader::new(archive).collect::<Result<_, _>>()?;
+
+        let is_forged = |ruling: &&Ruling| ruling.reason() == Some(Reason::BadSignature);
+        let passes = Passes {
+            backend: point.backend,
+            invalid_certificates: expected[..size.engine].iter().filter(is_forged).count(),
+            json_bytes: mean_bytes(&records, Form::Json)?,
+            archive_bytes: mean_bytes(&records, Form::Binary)?,
+            rates: Vec::new(),
+            latencies_ms: Vec::new(),
+            in_stage: Default::default(),
+            in_ledger: Duration::ZERO,
+        };
+        Ok(Self { point, check, workload, size, records, expected, passes })
     }
 }
 
-/// The keys and certificates made so far, and the plan for the rest of the run.
-pub struct Bench {
-    workloads: Vec<Workload>,
-    prepared: Vec<Prepared>,
-    repeats: usize,
-    certificates: usize,
-    /// Under a time budget, a pass takes no further batch after this long.
-    patience: Duration,
-}
+impl Trial for EngineTrial<'_> {
+    fn pass(&mut self) -> Result<()> {
+        // An engine learns the share of forgeries, and a set remembers sums of recent signers' keys. Both are made anew,
+        // so that no pass gains from an earlier one having seen the same certificates.
+        let engine = Engine::new(Options { backend: self.point.backend, threads: None })?;
+        let sets = self.workload.sets();
+        let mut ledger = Ledger::in_memory(&sets)?;
+        let backend = engine.verifier().backend();
 
-impl Bench {
-    /// Makes the keys. Unless `certificates` is given, times a trial to find how many fit in `budget`.
-    pub fn new(
-        points: &[Point],
-        repeats: NonZeroUsize,
-        certificates: Option<NonZeroUsize>,
-        budget: Duration,
-    ) -> Result<Self> {
-        let started = Instant::now();
-        let mut workloads: Vec<Workload> = Vec::new();
-        for point in points {
-            if !workloads.iter().any(|workload| workload.spec().validators == point.spec.validators) {
-                workloads.push(Workload::new(point.spec)?);
-            }
-        }
-        let mut bench = Self {
-            workloads,
-            prepared: Vec::new(),
-            repeats: 1,
-            certificates: *CERTIFICATES.start(),
-            patience: Duration::MAX,
-        };
-        if let Some(certificates) = certificates {
-            return Ok(Self { repeats: repeats.get(), certificates: certificates.get(), ..bench });
-        }
-
-        // The trial is the whole run in small: every point once, on the fewest certificates.
-        let mut costs = Vec::new();
-        let patience = budget.div_f64(4.0 * points.len() as f64 * repeats.get() as f64);
-        bench.patience = patience;
-        for point in points {
+        let mut elapsed = Duration::ZERO;
+        let batches = self.records[..self.size.engine].chunks(self.size.batch);
+        for (batch, expected) in iter::zip(batches, self.expected.chunks(self.size.batch)) {
             let start = Instant::now();
-            bench.prepare(point)?;
-            let signing = start.elapsed().as_secs_f64() / bench.certificates_at(point) as f64;
-            costs.push((point, signing, bench.measure(point)?));
-        }
-        let forecast = |certificates: usize| {
-            let cost = |(point, signing, rows): &(&Point, f64, Vec<Row>)| {
-                let batch = point.batch.map_or(certificates, NonZeroUsize::get);
-                let pass = |row: &Row| {
-                    (certificates as f64 / row.rate).min(patience.as_secs_f64()).max(batch as f64 / row.rate)
-                };
-                signing * certificates.max(batch) as f64 + repeats.get() as f64 * rows.iter().map(pass).sum::<f64>()
-            };
-            costs.iter().map(cost).sum::<f64>()
-        };
-        let left = budget.saturating_sub(started.elapsed()).as_secs_f64();
-        let fitting = CERTIFICATES.step_by(64).take_while(|&certificates| forecast(certificates) <= left).last();
-        Ok(Self { repeats: repeats.get(), certificates: fitting.unwrap_or(bench.certificates), ..bench })
-    }
-
-    fn certificates_at(&self, point: &Point) -> usize {
-        self.certificates.max(point.batch.map_or(0, NonZeroUsize::get))
-    }
-
-    /// The places in `self.prepared` of the point's certificates with roles and without.
-    fn prepare(&mut self, point: &Point) -> Result<[usize; 2]> {
-        let certificates = self.certificates_at(point);
-        let workload = self.workloads.iter().find(|workload| workload.spec().validators == point.spec.validators);
-        let workload = workload.expect("there are keys for each point");
-        let mut place = |frontier_only| {
-            let spec = Spec { certificates, frontier_only, ..point.spec };
-            if let Some(place) = self.prepared.iter().position(|prepared| prepared.spec == spec) {
-                return anyhow::Ok(place);
-            }
-            self.prepared.push(Prepared::new(&workload.vary(spec)?)?);
-            Ok(self.prepared.len() - 1)
-        };
-        Ok([place(false)?, place(true)?])
-    }
-
-    /// A row for closure checking, one for frontier-only checking and, in the sweeps where back ends differ most, one
-    /// for closure checking on blst if that is not the back end already.
-    pub fn measure(&mut self, point: &Point) -> Result<Vec<Row>> {
-        let [with_roles, without] = self.prepare(point)?.map(|place| &self.prepared[place]);
-        let mut trials = vec![
-            Trial::new(point, Check::Closure, point.backend, with_roles)?,
-            Trial::new(point, Check::FrontierOnly, point.backend, without)?,
-        ];
-        let compares = matches!(point.sweep, Sweep::Validators | Sweep::Batch);
-        if compares && trials[0].engine.verifier().backend() != BackendChoice::Blst {
-            trials.push(Trial::new(point, Check::Closure, BackendChoice::Blst, with_roles)?);
-        }
-        for _ in 0..self.repeats {
-            trials.iter_mut().try_for_each(|trial| trial.pass(self.patience))?;
-        }
-        let ratios = iter::zip(&trials[1].rates, &trials[0].rates).map(|(frontier, closure)| frontier / closure);
-        let cost = quantile(&ratios.collect::<Vec<_>>(), 0.5);
-        Ok(trials.iter().zip([Some(cost), None, None]).map(|(trial, cost)| trial.row(cost)).collect())
-    }
-}
-
-/// The passes of one check on one back end.
-struct Trial<'a> {
-    point: &'a Point,
-    check: Check,
-    input: &'a Prepared,
-    engine: Engine,
-    batch: usize,
-    rates: Vec<f64>,
-    latencies: Vec<f64>,
-    verified: usize,
-    in_ledger: Duration,
-}
-
-impl<'a> Trial<'a> {
-    fn new(point: &'a Point, check: Check, backend: BackendChoice, input: &'a Prepared) -> Result<Self> {
-        let engine = Engine::new(Options { backend, threads: Some(point.threads) })?;
-        let batch = point.batch.map_or(input.records.len(), NonZeroUsize::get);
-        let (rates, latencies) = (Vec::new(), Vec::new());
-        Ok(Self { point, check, input, engine, batch, rates, latencies, verified: 0, in_ledger: Duration::ZERO })
-    }
-
-    fn pass(&mut self, patience: Duration) -> Result<()> {
-        let Prepared { sets, records, expected, .. } = self.input;
-        let mut ledger = Ledger::in_memory(sets)?;
-        let (mut elapsed, mut count) = (Duration::ZERO, 0);
-        for (batch, expected) in iter::zip(records.chunks_exact(self.batch), expected.chunks(self.batch)) {
-            let start = Instant::now();
-            let outcomes = self.engine.verify(sets, batch);
-            let verified = Instant::now();
+            let outcomes = engine.verify(&sets, batch);
             if self.check == Check::Closure {
+                let verified = Instant::now();
                 ledger.apply(outcomes.iter().filter_map(Outcome::authentic))?;
-                self.in_ledger += verified.elapsed();
+                self.passes.in_ledger += verified.elapsed();
             }
             let latency = start.elapsed();
-            let right = outcomes.iter().map(Outcome::ruling).eq(expected.iter().copied());
-            ensure!(
-                right,
-                "the {} back end gave a wrong verdict; please report this",
-                self.engine.verifier().backend()
-            );
-            self.latencies.push(latency.as_secs_f64() * 1e3);
-            (elapsed, count) = (elapsed + latency, count + batch.len());
-            if elapsed > patience {
-                break;
-            }
+            let is_right = outcomes.iter().map(Outcome::ruling).eq(expected.iter().copied());
+            ensure!(is_right, "the {backend} back end gave a wrong verdict; please report this");
+            self.passes.latencies_ms.push(latency.as_secs_f64() * 1e3);
+            elapsed += latency;
         }
-        self.verified += count;
-        self.rates.push(count as f64 / elapsed.as_secs_f64());
-        Ok(())
-    }
 
-    fn row(&self, closure_cost: Option<f64>) -> Row {
-        let Self { point, check, rates, latencies, batch, .. } = self;
-        let each = |time: Duration| time.as_secs_f64() * 1e6 / self.verified as f64;
-        let stage = |stage| each(self.engine.verifier().stats().elapsed(stage));
-        let forged = |ruling: &&Ruling| ruling.reason() == Some(Reason::BadSignature);
-        let certificates = self.verified / rates.len();
-        Row {
-            sweep: point.sweep,
-            label: point.label.clone(),
-            check: *check,
-            backend: self.engine.verifier().backend(),
-            validators: point.spec.validators,
-            relays: point.spec.relays,
-            absent: point.spec.absent,
-            invalid: point.spec.invalid,
-            rivals: point.spec.rivals,
-            batch: *batch,
-            threads: point.threads.get(),
-            certificates,
-            invalid_certificates: self.input.expected[..certificates].iter().filter(forged).count(),
-            repeats: rates.len(),
-            rate: quantile(rates, 0.5),
-            rate_min: quantile(rates, 0.0),
-            rate_max: quantile(rates, 1.0),
-            closure_cost,
-            batches: latencies.len(),
-            latency_p50_ms: quantile(latencies, 0.5),
-            latency_p90_ms: quantile(latencies, 0.9),
-            latency_p99_ms: quantile(latencies, 0.99),
-            prepare_us: stage(Stage::Prepare),
-            decode_us: stage(Stage::Decode),
-            hash_us: stage(Stage::Hash),
-            sums_us: stage(Stage::Sums),
-            pairing_us: stage(Stage::Pairing),
-            ledger_us: each(self.in_ledger),
+        self.passes.backend = backend;
+        self.passes.rates.push(self.size.engine as f64 / elapsed.as_secs_f64());
+        for (total, stage) in iter::zip(&mut self.passes.in_stage, Stage::ALL) {
+            *total += engine.verifier().stats().elapsed(stage);
         }
+        Ok(())
     }
 }
 
-/// By nearest rank, so it is always a value that was measured.
-fn quantile(values: &[f64], share: f64) -> f64 {
-    let rank = ((values.len() as f64 * share).ceil() as usize).max(1);
-    *values.to_vec().select_nth_unstable_by(rank - 1, f64::total_cmp).1
+struct TunedTrial<'a> {
+    baseline: &'a Baseline,
+    batch: usize,
+    certificates: Vec<Parsed>,
+    expected: Vec<Ruling>,
+    rates: Vec<f64>,
+}
+
+impl<'a> TunedTrial<'a> {
+    /// On the same certificates as `closure`.
+    fn new(baseline: &'a Baseline, closure: &EngineTrial) -> Result<Self> {
+        let Size { batch, tuned: count, .. } = closure.size;
+        let parse = |record: &Record| Ok(baseline.parse(&record.parse()?)?);
+        let certificates = closure.records[..count].par_iter().map(parse).collect::<Result<_>>()?;
+        Ok(Self { baseline, batch, certificates, expected: closure.expected[..count].to_vec(), rates: Vec::new() })
+    }
+}
+
+impl Trial for TunedTrial<'_> {
+    fn pass(&mut self) -> Result<()> {
+        let mut rulings = Vec::with_capacity(self.certificates.len());
+        let start = Instant::now();
+        for batch in self.certificates.chunks(self.batch) {
+            // Even shares, and as many for each thread, so that none stands idle at the end.
+            let shares = batch.len().div_ceil(baseline::BATCH).next_multiple_of(rayon::current_num_threads());
+            let shares = batch.par_chunks(batch.len().div_ceil(shares)).with_max_len(1);
+            rulings.par_extend(shares.flat_map_iter(|share| self.baseline.verify(share)));
+        }
+        self.rates.push(rulings.len() as f64 / start.elapsed().as_secs_f64());
+        ensure!(rulings == self.expected, "the tuned blst verifier gave a wrong verdict; please report this");
+        Ok(())
+    }
+}
+
+/// What a certificate adds to a file of this form, on average.
+fn mean_bytes(records: &[Record], form: Form) -> Result<f64> {
+    let file_bytes = |records: &[Record]| {
+        let mut writer = Writer::new(ByteCount(0), form)?;
+        for record in records {
+            writer.write(&record.parse()?)?;
+        }
+        anyhow::Ok(writer.finish()?.0)
+    };
+    let sample = &records[..records.len().min(SIZED_CERTIFICATES)];
+    Ok((file_bytes(sample)? - file_bytes(&[])?) as f64 / sample.len() as f64)
+}
+
+struct ByteCount(usize);
+
+impl Write for ByteCount {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0 += bytes.len();
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
 }

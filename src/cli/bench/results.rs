@@ -1,23 +1,25 @@
-//! A benchmark's figures, as a table, JSON and CSV.
+//! A benchmark's figures.
 
-use std::{
-    fmt, fs,
-    io::{self, Write},
-    thread,
-};
+use std::{fmt, fs, thread, time::Duration};
 
 use anyhow::Result;
-use indicatif::HumanCount;
 use quorate::{
     bls::{BackendChoice, Verifier},
-    protocol::Scheme,
+    protocol::{Membership, Scheme, Thresholds},
 };
 use serde::Serialize;
 
-use super::sweep::Sweep;
+use super::{
+    estimate::Estimate,
+    measure::{Measurement, Passes},
+    sweep::{Point, Sweep},
+};
 use crate::cli::report::counted;
 
-/// What is checked.
+/// A commit, a lock and a result.
+const CERTIFICATES_OF_A_TASK: f64 = 3.0;
+
+/// What the engine checks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Check {
@@ -33,61 +35,103 @@ impl fmt::Display for Check {
     }
 }
 
-/// One check on one back end at one point. `docs/cli.md` describes the fields.
-#[derive(Clone, Debug, Serialize)]
-pub struct Row {
-    pub sweep: Sweep,
-    #[serde(skip)]
-    pub label: String,
-    pub check: Check,
-    pub backend: BackendChoice,
-    pub validators: usize,
-    pub relays: f64,
-    pub absent: f64,
-    pub invalid: f64,
-    pub rivals: f64,
-    pub batch: usize,
-    pub threads: usize,
-    pub certificates: usize,
-    pub invalid_certificates: usize,
-    pub repeats: usize,
-    pub rate: f64,
-    pub rate_min: f64,
-    pub rate_max: f64,
-    pub closure_cost: Option<f64>,
-    pub batches: usize,
-    pub latency_p50_ms: f64,
-    pub latency_p90_ms: f64,
-    pub latency_p99_ms: f64,
-    pub prepare_us: f64,
-    pub decode_us: f64,
-    pub hash_us: f64,
-    pub sums_us: f64,
-    pub pairing_us: f64,
-    pub ledger_us: f64,
+/// The names of the times in [`Figures::stages_us`].
+pub const STAGES: [&str; 6] = ["prepare", "decode", "hash", "sums", "pairing", "ledger"];
+
+/// A point, what was measured there, and what follows from it.
+pub struct Figures<'a> {
+    pub point: Point,
+    pub measured: &'a Measurement,
+    /// How many validators of average weight make a quorum.
+    pub quorum_validators: usize,
 }
 
-impl Row {
-    pub const STAGES: [&str; 6] = ["prepare", "decode", "hash", "sums", "pairing", "ledger"];
+/// The CPU time that a whole set saves on each task. Negative if it loses.
+pub struct Saving {
+    pub milliseconds: Estimate,
+    /// Of the time that it takes for every validator to run the task.
+    pub share: Estimate,
+}
 
-    /// Microseconds a certificate in each of [`Row::STAGES`].
-    pub fn stages(&self) -> [f64; 6] {
-        [self.prepare_us, self.decode_us, self.hash_us, self.sums_us, self.pairing_us, self.ledger_us]
+impl<'a> Figures<'a> {
+    pub fn new(point: Point, measured: &'a Measurement, membership: &Membership) -> Self {
+        let Thresholds { quorum, total, .. } = membership.thresholds();
+        let quorum_validators = (membership.len() as u128 * u128::from(quorum)).div_ceil(total.into()) as usize;
+        Self { point, measured, quorum_validators }
+    }
+
+    /// Closure checking, and then frontier-only checking if it was timed.
+    pub fn checks(&self) -> Vec<(Check, &'a Passes)> {
+        let mut checks = vec![(Check::Closure, &self.measured.closure)];
+        checks.extend(self.frontier().map(|passes| (Check::FrontierOnly, passes)));
+        checks
+    }
+
+    pub fn frontier(&self) -> Option<&'a Passes> {
+        Some(&self.measured.comparison.as_ref()?.frontier)
+    }
+
+    pub fn tuned_rates(&self) -> Option<&'a [f64]> {
+        Some(&self.measured.comparison.as_ref()?.tuned_rates)
+    }
+
+    pub fn rate(&self) -> Estimate {
+        Estimate::median(&self.measured.closure.rates)
+    }
+
+    pub fn frontier_rate(&self) -> Option<Estimate> {
+        Some(Estimate::median(&self.frontier()?.rates))
+    }
+
+    pub fn tuned_rate(&self) -> Option<Estimate> {
+        Some(Estimate::median(self.tuned_rates()?))
+    }
+
+    /// Closure checking's time over frontier-only checking's.
+    pub fn closure_cost(&self) -> Option<Estimate> {
+        Some(Estimate::ratio(&self.frontier()?.rates, &self.measured.closure.rates))
+    }
+
+    /// The engine's rate over the tuned verifier's.
+    pub fn tuned_ratio(&self) -> Option<Estimate> {
+        Some(Estimate::ratio(&self.measured.closure.rates, self.tuned_rates()?))
+    }
+
+    /// The CPU time of checking a task's certificates. A thread that stands idle counts as busy.
+    pub fn break_even_ms(&self) -> Estimate {
+        self.rate().map(|rate| 1e3 * CERTIFICATES_OF_A_TASK * self.point.threads.get() as f64 / rate)
+    }
+
+    /// With closures a quorum runs the task and every validator checks its certificates. Without, every validator runs
+    /// it and is charged for no certificate.
+    pub fn saving(&self, task: Duration) -> Saving {
+        let task_ms = task.as_secs_f64() * 1e3;
+        let validators = self.point.spec.validators as f64;
+        let spared = validators - self.quorum_validators as f64;
+        let milliseconds = self.break_even_ms().map(|check_ms| spared * task_ms - validators * check_ms);
+        Saving { share: milliseconds.map(|saved| saved / (validators * task_ms)), milliseconds }
+    }
+
+    /// Whether the interval of any rate or ratio is too wide to go by.
+    pub fn is_noisy(&self) -> bool {
+        let compared = [self.frontier_rate(), self.tuned_rate(), self.closure_cost(), self.tuned_ratio()];
+        self.rate().is_noisy() || compared.iter().flatten().any(Estimate::is_noisy)
+    }
+
+    /// Mean elapsed microseconds a certificate in each of [`STAGES`].
+    pub fn stages_us(&self, passes: &Passes) -> [f64; STAGES.len()] {
+        let [prepare, decode, hash, sums, pairing] = passes.in_stage;
+        let verified = self.measured.size.engine * passes.rates.len();
+        [prepare, decode, hash, sums, pairing, passes.in_ledger].map(|time| time.as_secs_f64() * 1e6 / verified as f64)
     }
 
     /// The settings that its sweep holds fixed.
-    pub fn setting(&self) -> String {
-        let share = |share: f64, what| (share > 0.0).then(|| format!("{} {what}", super::sweep::percent(share)));
-        let parts = [
-            (Sweep::Validators, Some(counted(self.validators as u64, "validator"))),
-            (Sweep::Relays, share(self.relays, "relays")),
-            (Sweep::Invalid, share(self.invalid, "invalid")),
-            (Sweep::Rivals, share(self.rivals, "rivals")),
-            (Sweep::Batch, Some(format!("batches of {}", HumanCount(self.batch as u64)))),
-            (Sweep::Threads, Some(counted(self.threads as u64, "thread"))),
-        ];
-        let fixed = parts.into_iter().filter(|(sweep, _)| *sweep != self.sweep).filter_map(|(_, words)| words);
-        fixed.collect::<Vec<_>>().join(", ")
+    pub fn fixed_setting(&self) -> String {
+        let varied = match self.point.sweep {
+            Sweep::Reexecution => vec![Sweep::Validators, Sweep::Batch],
+            sweep => vec![sweep],
+        };
+        self.point.setting(self.measured.size.batch, &varied)
     }
 }
 
@@ -121,76 +165,40 @@ impl fmt::Display for Machine {
 }
 
 /// A whole run.
-#[derive(Serialize)]
-pub struct Results {
+pub struct Results<'a> {
     pub machine: Machine,
+    /// The command line, quoted for a shell.
+    pub command: String,
     pub scheme: Scheme,
     pub seed: u64,
-    pub rows: Vec<Row>,
+    pub repeats: usize,
+    /// The set whose stakes were used, if the user gave one.
+    pub stakes: Option<String>,
+    pub task_cost: Option<Duration>,
+    /// At least one, sweep by sweep.
+    pub points: Vec<Figures<'a>>,
 }
 
-impl Results {
-    /// The rows of each sweep.
-    pub fn sweeps(&self) -> impl Iterator<Item = &[Row]> {
-        self.rows.chunk_by(|a, b| a.sweep == b.sweep)
+impl<'a> Results<'a> {
+    /// The points of each sweep.
+    pub fn sweeps(&self) -> impl Iterator<Item = &[Figures<'a>]> {
+        self.points.chunk_by(|a, b| a.point.sweep == b.point.sweep)
     }
 
-    pub fn write_json(&self, mut out: impl Write) -> io::Result<()> {
-        serde_json::to_writer_pretty(&mut out, self)?;
-        writeln!(out)
+    /// The points of one sweep, if it was run.
+    pub fn sweep(&self, sweep: Sweep) -> Option<&[Figures<'a>]> {
+        self.sweeps().find(|points| points[0].point.sweep == sweep)
     }
 
-    /// Each row ends with the machine and the scheme, so that the files of several runs can be joined.
-    pub fn write_csv(&self, mut out: impl Write) -> io::Result<()> {
-        #[derive(Serialize)]
-        struct Column {
-            scheme: Scheme,
-        }
-
-        let mut csv = csv::Writer::from_writer(Vec::new());
-        self.rows.iter().try_for_each(|row| csv.serialize((row, &self.machine, Column { scheme: self.scheme })))?;
-        out.write_all(&csv.into_inner().map_err(|error| error.into_error())?)
+    /// The points that show when checking beats running a task: the sweep made for that, or else the first.
+    pub fn reexecution(&self) -> &[Figures<'a>] {
+        self.sweep(Sweep::Reexecution).or(self.sweeps().next()).expect("there is a point")
     }
 
-    pub fn write_table(&self, mut out: impl Write) -> io::Result<()> {
+    /// The release, the machine and the kind of keys and stakes, in a line.
+    pub fn origin(&self) -> String {
         let Machine { auto_backend, quorate, .. } = &self.machine;
-        writeln!(out, "Quorate {quorate} on {}, {}. `auto` runs on {auto_backend}.", self.machine, self.scheme)?;
-        for rows in self.sweeps() {
-            writeln!(out, "\nBy {} ({})\n", rows[0].sweep.title(), rows[0].setting())?;
-            let heads = ["", "check", "on", "rate/s", "spread", "cost", "p50 ms", "p99 ms"];
-            write_cells(&mut out, heads.into_iter().chain(Row::STAGES).map(String::from))?;
-            for row in rows {
-                let cells = [
-                    row.closure_cost.map_or(String::new(), |_| row.label.clone()),
-                    row.check.to_string(),
-                    row.backend.to_string(),
-                    HumanCount(row.rate.round() as u64).to_string(),
-                    format!("{:.0}%", 100.0 * (row.rate_max - row.rate_min) / row.rate),
-                    row.closure_cost.map_or(String::new(), |cost| format!("{cost:.2}x")),
-                ];
-                let times = [row.latency_p50_ms, row.latency_p99_ms].into_iter().chain(row.stages());
-                write_cells(&mut out, cells.into_iter().chain(times.map(|time| format!("{time:.1}"))))?;
-            }
-        }
-        writeln!(
-            out,
-            "\nrate: certificates a second, the median of {}. spread: the fastest less the slowest, over the median.\n\
-             cost: closure's time over frontier-only's. p50, p99: the time to answer one batch.\n\
-             prepare to ledger: mean elapsed microseconds a certificate in each stage.",
-            counted(self.rows[0].repeats as u64, "repeat")
-        )
+        let stakes = self.stakes.as_ref().map_or(String::new(), |source| format!(" Stakes of {source}."));
+        format!("Quorate {quorate} on {}, {}. `auto` runs on {auto_backend}.{stakes}", self.machine, self.scheme)
     }
-}
-
-fn write_cells(out: &mut impl Write, cells: impl Iterator<Item = String>) -> io::Result<()> {
-    for (column, cell) in cells.enumerate() {
-        match column {
-            0 => write!(out, "{cell:>9} ")?,
-            1 => write!(out, " {cell:<13}")?,
-            2 => write!(out, " {cell:<8}")?,
-            4 | 5 => write!(out, " {cell:>6}")?,
-            _ => write!(out, " {cell:>7}")?,
-        }
-    }
-    writeln!(out)
 }
