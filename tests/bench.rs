@@ -58,7 +58,7 @@ fn each_point_is_reported_as_json_csv_charts_and_a_page() {
     scratch.run(&format!("bench {options}")).fails_with("--force");
     let text = scratch.run(&format!("bench --backend blst {options} --force")).exits(0).stdout;
     assert!(text.contains("By certificates in a batch"));
-    assert!(text.lines().last().unwrap().contains("closure verification is worth it for a task that takes more than"));
+    assert!(text.lines().last().unwrap().contains("closure verification is worth it to a validator once"));
 }
 
 #[test]

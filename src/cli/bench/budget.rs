@@ -6,9 +6,13 @@ use anyhow::Result;
 use quorate::workload::baseline;
 
 use super::{
+    estimate::FEWEST_FOR_INTERVAL,
     measure::{Measurement, Size},
     sweep::Point,
 };
+
+/// The fewest passes whose interval leaves out an outlier at each end.
+const USUAL_REPEATS: usize = 9;
 
 /// The certificates of the trial at each point, and the fewest that a budget may choose.
 const FEWEST: usize = 16;
@@ -19,8 +23,23 @@ const MOST: usize = 32_768;
 /// The share of the time that goes to the timed passes that can be cut short. The rest buys larger batches.
 const SHARE_OF_SHORT_PASSES: f64 = 0.3;
 
+/// How much a run times.
+pub struct Schedule {
+    /// For each point.
+    pub sizes: Vec<Size>,
+    pub repeats: usize,
+}
+
+impl Schedule {
+    /// A run whose passes each take `certificates`, however long that lasts.
+    pub fn fixed(points: &[Point], repeats: Option<NonZeroUsize>, certificates: NonZeroUsize) -> Self {
+        let sizes = points.iter().map(|point| fixed_size(point, certificates.get())).collect();
+        Self { sizes, repeats: repeats.map_or(USUAL_REPEATS, NonZeroUsize::get) }
+    }
+}
+
 /// The size of a point's passes when each takes `certificates`, or the nearest whole batches below that.
-pub fn fixed_size(point: &Point, certificates: usize) -> Size {
+fn fixed_size(point: &Point, certificates: usize) -> Size {
     let batch = point.batch.map_or(certificates, NonZeroUsize::get);
     let count = batch * (certificates / batch).max(1);
     Size { batch, engine: count, tuned: count }
@@ -65,7 +84,7 @@ impl Cost {
 struct Plan<'a> {
     points: &'a [Point],
     costs: Vec<Cost>,
-    repeats: f64,
+    repeats: usize,
     /// The seconds of a round's passes that can be cut short.
     short_round: f64,
 }
@@ -95,7 +114,7 @@ impl Plan<'_> {
         let mut seconds = 0.0;
         for (size, cost) in self.sizes(certificates).iter().zip(&self.costs) {
             let round = cost.setup + cost.engine * size.engine as f64 + cost.tuned * size.tuned as f64;
-            seconds += cost.signing * size.engine.max(size.tuned) as f64 + self.repeats * round;
+            seconds += cost.signing * size.engine.max(size.tuned) as f64 + self.repeats as f64 * round;
         }
         seconds
     }
@@ -108,19 +127,23 @@ impl Plan<'_> {
     }
 }
 
-/// The size of each point's passes, for a run that ends at about `deadline`. `run` times one round, as a trial.
-pub fn sizes(
+/// A run that ends at about `deadline`. `run` times one round, as a trial.
+pub fn schedule(
     points: &[Point],
-    repeats: usize,
+    chosen_repeats: Option<NonZeroUsize>,
     deadline: Instant,
     run: impl Fn(&Point, Size) -> Result<Measurement>,
-) -> Result<Vec<Size>> {
+) -> Result<Schedule> {
+    let repeats = chosen_repeats.map_or(USUAL_REPEATS, NonZeroUsize::get);
     let costs = points.iter().map(|point| Cost::of_trial(point, FEWEST, &run)).collect::<Result<_>>()?;
     let left = deadline.saturating_duration_since(Instant::now());
     let has_open_batch = points.iter().any(|point| point.batch.is_none());
     let share = if has_open_batch { SHARE_OF_SHORT_PASSES } else { 1.0 };
     let short_round = share * left.as_secs_f64() / (points.len() * repeats) as f64;
-    let mut plan = Plan { points, costs, repeats: repeats as f64, short_round };
+    let mut plan = Plan { points, costs, repeats, short_round };
+    if chosen_repeats.is_none() && plan.forecast(FEWEST) > left.as_secs_f64() {
+        plan.repeats = FEWEST_FOR_INTERVAL;
+    }
 
     // Certificates are cheaper in large batches than in the trial. A second trial, of one point, tells by how much.
     let has_large_batches = |point: &Point| point.batch.is_none_or(|batch| batch.get() > FEWEST);
@@ -133,5 +156,5 @@ pub fn sizes(
             }
         }
     }
-    Ok(plan.sizes(plan.fit(deadline)))
+    Ok(Schedule { sizes: plan.sizes(plan.fit(deadline)), repeats: plan.repeats })
 }

@@ -61,8 +61,8 @@ fn when_it_pays(by_batch: &[&Figures]) -> String {
     let threshold = |figures: &Figures| (hedged(&figures.break_even_ms(), " ms"), batch_words(figures));
     let (time, manner) = threshold(by_batch[0]);
     let mut sentence = format!(
-        "With {}, closure verification is worth it for a task that takes more than {time} of CPU: above that, checking \
-         its three certificates {manner} is cheaper than running it",
+        "With {}, closure verification is worth it to a validator once a task's CPU time is over {time}: checking \
+         the task's three certificates {manner} is then cheaper than running it",
         by_batch[0].point.setting(0, &[Sweep::Batch, Sweep::Threads])
     );
     if let [_, .., largest] = by_batch {
@@ -103,7 +103,7 @@ fn what_the_set_saves(figures: &Figures, task: Duration) -> String {
 /// Reasons to doubt the figures.
 pub fn warnings(results: &Results) -> Vec<String> {
     let mut warnings = Vec::new();
-    if results.repeats < FEWEST_FOR_INTERVAL {
+    if results.repeats() < FEWEST_FOR_INTERVAL {
         warnings.push(format!("There are no confidence intervals: they need --repeats {FEWEST_FOR_INTERVAL} or more."));
     }
     let noisy = results.points.iter().filter(|figures| figures.is_noisy()).count();
@@ -125,7 +125,7 @@ pub fn warnings(results: &Results) -> Vec<String> {
         ));
     }
     if cfg!(debug_assertions) {
-        warnings.push("This is a debug build. Measure with one made by `cargo build --release`.".into());
+        warnings.push("This is a debug build. Measure with a release build.".into());
     }
     warnings
 }
@@ -137,8 +137,8 @@ pub fn method(results: &Results) -> Vec<String> {
         "Frontier-only checking is parsing and the same signers' signatures of one message.".into(),
         "Tuned blst checks the closure certificates on the same threads, with no parsing or ledger timed.".into(),
         format!(
-            "A rate is certificates a second: the median of {}, each from a new engine and set.",
-            counted(results.repeats as u64, "repeat")
+            "A rate is certificates a second: the median of {}, each a pass with a new engine and set.",
+            counted(results.repeats() as u64, "repeat")
         ),
         "The checks take turns, and a ratio is the median over pairs of neighbouring passes.".into(),
         "Brackets hold a 95% confidence interval for the median, from order statistics (the sign test).".into(),

@@ -29,6 +29,7 @@ use quorate::{
 };
 
 use self::{
+    budget::Schedule,
     measure::{Measurement, Validators, measure},
     results::{Figures, Machine, Results},
     sweep::{Choices, Point},
@@ -66,9 +67,9 @@ pub struct Args {
     #[arg(long, value_name = "N", default_value_t = 60, value_parser = clap::value_parser!(u32).range(1..))]
     seconds: u32,
 
-    /// How often each point is timed. Confidence intervals need 6 or more
-    #[arg(long, value_name = "N", default_value = "9")]
-    repeats: NonZeroUsize,
+    /// How often each point is timed. Confidence intervals need 6 or more [default: 9, or 6 if --seconds is too short]
+    #[arg(long, value_name = "N")]
+    repeats: Option<NonZeroUsize>,
 
     /// The seed of the keys and certificates
     #[arg(long, value_name = "N", default_value_t = 1)]
@@ -119,7 +120,6 @@ pub fn run(mut args: Args) -> Result<Status> {
         command: command_line()?,
         scheme: args.choices.scheme,
         seed: args.seed,
-        repeats: args.repeats.get(),
         stakes: own.map(|own| own.source),
         task_cost: args.task_cost,
         points: points.iter().map(figures).collect(),
@@ -170,10 +170,9 @@ fn measure_all(
     let bar = progress(Some(distinct.len() as u64)).with_message("points");
     bar.tick();
     let run = |point: &Point, size, repeats| measure(point, &validators[&point.spec.validators], size, repeats);
-    let repeats = args.repeats.get();
-    let sizes = match args.certificates {
-        Some(certificates) => distinct.iter().map(|point| budget::fixed_size(point, certificates.get())).collect(),
-        None => budget::sizes(&distinct, repeats, deadline, |point, size| run(point, size, 1))?,
+    let Schedule { sizes, repeats } = match args.certificates {
+        Some(certificates) => Schedule::fixed(&distinct, args.repeats, certificates),
+        None => budget::schedule(&distinct, args.repeats, deadline, |point, size| run(point, size, 1))?,
     };
     let mut measured = Vec::new();
     for (point, size) in bar.wrap_iter(distinct.into_iter().zip(sizes)) {

@@ -20,7 +20,7 @@ svg { max-width: 100%; height: auto }
 table { border-collapse: collapse; font-size: .875em; font-variant-numeric: tabular-nums }
 figcaption { margin-bottom: .4em }
 th, td { text-align: right; padding: .2em .7em; white-space: nowrap; border-bottom: 1px solid #ddd }
-th { border-bottom-color: #111 }
+th { border-bottom-color: #111; white-space: normal; vertical-align: bottom }
 pre { white-space: pre-wrap }
 p, pre { overflow-wrap: anywhere }
 ";

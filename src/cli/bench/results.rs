@@ -171,7 +171,6 @@ pub struct Results<'a> {
     pub command: String,
     pub scheme: Scheme,
     pub seed: u64,
-    pub repeats: usize,
     /// The set whose stakes were used, if the user gave one.
     pub stakes: Option<String>,
     pub task_cost: Option<Duration>,
@@ -180,6 +179,11 @@ pub struct Results<'a> {
 }
 
 impl<'a> Results<'a> {
+    /// The passes of each check at each point.
+    pub fn repeats(&self) -> usize {
+        self.points[0].measured.closure.rates.len()
+    }
+
     /// The points of each sweep.
     pub fn sweeps(&self) -> impl Iterator<Item = &[Figures<'a>]> {
         self.points.chunk_by(|a, b| a.point.sweep == b.point.sweep)

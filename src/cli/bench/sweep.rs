@@ -122,7 +122,7 @@ impl Point {
             (Sweep::Rivals, rivals > 0.0, format!("{} rivals", percent(rivals))),
             (Sweep::Batch, true, format!("batches of {}", count(batch))),
             (Sweep::Threads, true, counted(self.threads.get() as u64, "thread")),
-            (Sweep::Backend, self.backend != BackendChoice::Auto, format!("on {}", self.backend)),
+            (Sweep::Backend, self.backend != BackendChoice::Auto, format!("the {} back end", self.backend)),
         ];
         let mut shown = Vec::new();
         for (sweep, matters, words) in parts {
@@ -130,7 +130,10 @@ impl Point {
                 shown.push(words);
             }
         }
-        shown.join(", ")
+        match shown.split_last() {
+            Some((last, others)) if !others.is_empty() => format!("{} and {last}", others.join(", ")),
+            _ => shown.concat(),
+        }
     }
 }
 

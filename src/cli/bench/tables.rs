@@ -126,7 +126,7 @@ fn reexecution(results: &Results) -> Table {
     let points = results.reexecution();
     let mut table = Table::new("Against running the task".into(), points, &["batches of", "checking is cheaper above"]);
     if let Some(task) = results.task_cost {
-        table.heads.extend(["must run it".into(), format!("set's CPU saved on a {task:?} task"), "share saved".into()]);
+        table.heads.extend(["must run it".into(), format!("set saves on a {task:?} task"), "share saved".into()]);
     }
     for figures in points {
         let mut cells = vec![count(figures.measured.size.batch), with_interval(&figures.break_even_ms(), " ms")];
