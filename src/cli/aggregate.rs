@@ -12,8 +12,7 @@ use quorate::{
     bls::Sets,
     engine::Verified,
     formats::{Record, write_certificate},
-    ledger::Contest,
-    protocol::{Digest, Escaped, limits::AGGREGATOR_BYTES},
+    protocol::{Contest, Digest, Escaped, limits::AGGREGATOR_BYTES},
     validator::{Aggregator, Equivocation, Receipt},
 };
 

@@ -5,7 +5,7 @@ use bytes::Bytes;
 use super::{
     Backlog, Change, Ledger, LedgerError, Turnout,
     error::Result,
-    rules::Home,
+    rules::SlotId,
     store::{Checkpoint, Record},
 };
 use crate::{
@@ -105,7 +105,7 @@ impl Ledger {
         let set = if has_quorum { Some(self.enrol(membership)?) } else { self.number(membership) };
         let Some(set) = set else { return Ok(applied) };
 
-        let rival = self.rules.rival(set, verified.id(), verified.statement())?.map(|rival| (rival.id, rival.offset));
+        let rival = self.state.rival(set, verified.id(), verified.statement())?.map(|rival| (rival.id, rival.offset));
         if has_quorum && let Some((id, offset)) = rival {
             let theirs = self.certificate_at(offset)?.map(|rival| Turnout::of(&rival));
             applied.rival = theirs.map(|theirs| overlap(membership, id, &Turnout::of(verified), &theirs));
@@ -121,7 +121,7 @@ impl Ledger {
     /// Gives a strong certificate its verdict, and tells whether the journal now shows all its observers.
     fn apply_strong(&mut self, set: usize, verified: &Verified, applied: &mut Applied) -> Result<bool> {
         let statement = verified.statement();
-        if let Some(entry) = self.rules.find(Home::of(verified.epoch(), statement), *verified.id())? {
+        if let Some(entry) = self.state.find(SlotId::of(verified.epoch(), statement), *verified.id())? {
             let first = entry.offset;
             applied.ruling = entry.verdict();
             applied.offset = Some(first);
@@ -146,7 +146,7 @@ impl Ledger {
     /// Runs the rules on a statement that is in the journal.
     pub(super) fn insert(&mut self, set: usize, id: Digest, statement: Statement, offset: u64) -> Result<Vec<Change>> {
         self.backlog.records += 1;
-        let changes = self.rules.insert(set, id, statement, offset)?;
+        let changes = self.state.insert(set, id, statement, offset)?;
         for Change { standing, .. } in &changes {
             if let (Statement::Handover { next_set }, Some(next)) = (&standing.statement, standing.epoch.next()) {
                 self.promote(next, next_set)?;
@@ -174,15 +174,15 @@ impl Ledger {
 
     /// Moves the rules' rows to the index if enough have gathered. They must reflect the journal up to `offset`.
     pub(super) fn checkpoint_if_due(&mut self, offset: u64) -> Result<()> {
-        self.rules.shelf.poll()?;
+        self.state.index.poll()?;
         // A crowded position is written whole, so it waits for work in proportion to its size.
-        let limit = self.backlog.limit.max(self.rules.shelf.longest_row / 64);
-        let many = self.backlog.records >= limit || self.rules.held() >= 2 * limit;
+        let limit = self.backlog.limit.max(self.state.index.longest_row / 64);
+        let many = self.backlog.records >= limit || self.state.held() >= 2 * limit;
         if many || offset - self.backlog.from >= BACKLOG_BYTES {
             let checkpoint =
-                || Checkpoint { offset, bookmark: self.bookmark.clone(), summary: self.rules.summary.clone() };
-            let (checkpoint, rows) = (self.directory.is_some().then(checkpoint), self.rules.put_away());
-            self.rules.shelf.store(rows, checkpoint)?;
+                || Checkpoint { offset, bookmark: self.bookmark.clone(), summary: self.state.summary.clone() };
+            let (checkpoint, rows) = (self.directory.is_some().then(checkpoint), self.state.put_away());
+            self.state.index.store(rows, checkpoint)?;
             self.backlog = Backlog { from: offset, records: 0, ..self.backlog };
         }
         Ok(())

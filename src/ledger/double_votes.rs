@@ -7,7 +7,9 @@ use serde::Serialize;
 use super::{
     Ledger, Signer,
     error::Result,
-    rules::{DoubleVoteNumber, Home, Probe, StoredDoubleVote},
+    rules::{Lookup, SlotId},
+    state::StoredDoubleVote,
+    store::keys::DoubleVoteNumber,
 };
 use crate::{
     engine::Verified,
@@ -79,7 +81,7 @@ impl fmt::Display for DoubleVote {
 impl Ledger {
     /// How many double votes are stored, which is the number of the last.
     pub fn double_vote_count(&self) -> u64 {
-        self.rules.summary.double_votes
+        self.state.summary.double_votes
     }
 
     /// A page of the double votes that follow the one numbered `after`.
@@ -128,7 +130,7 @@ impl Ledger {
     }
 
     fn stored_double_vote(&self, number: u64) -> Result<StoredDoubleVote> {
-        Ok(*self.rules.evidence.double_votes.peek(&self.rules.shelf, &DoubleVoteNumber(number))?)
+        Ok(*self.state.double_votes.peek(&self.state.index, &DoubleVoteNumber(number))?)
     }
 
     /// The two votes of a double vote, each with its offset.
@@ -169,7 +171,7 @@ impl Ledger {
         if vote.witness().is_none() || witnesses == Witnesses::All {
             return Ok(true);
         }
-        let strong_statements = self.rules.slot(Home::of(vote.epoch(), vote.statement()))?;
-        Ok(strong_statements.find(Probe::Id(*vote.id())).next().is_some())
+        let strong_statements = self.state.slot(SlotId::of(vote.epoch(), vote.statement()))?;
+        Ok(strong_statements.find(Lookup::Id(*vote.id())).next().is_some())
     }
 }

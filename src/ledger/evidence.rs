@@ -3,14 +3,21 @@
 //! Both are bounded. A statement keeps a few later certificates, and a validator accounts for a few double votes.
 
 use super::{
-    Contest, Ledger,
+    Ledger,
     error::Result,
-    rules::{Culprit, DoubleVoteNumber, FirstCertificate, Home, Offence, StoredDoubleVote, Topic},
-    store::Use,
+    rules::SlotId,
+    state::{Offence, StoredDoubleVote},
+    store::{
+        Use,
+        keys::{DoubleVoteNumber, FirstCertificate, Topic, ValidatorId},
+    },
 };
 use crate::{
     engine::Verified,
-    protocol::limits::{MAX_DOUBLE_VOTES, MAX_LATER_CERTIFICATES},
+    protocol::{
+        Contest,
+        limits::{MAX_DOUBLE_VOTES, MAX_LATER_CERTIFICATES},
+    },
 };
 
 impl Ledger {
@@ -29,7 +36,7 @@ impl Ledger {
 
     /// The certificates that are kept of the statement at `offset`, each with its own offset. None if it is pruned.
     pub(super) fn certificates_at(&self, offset: u64) -> Result<Vec<(u64, Verified)>> {
-        let later = self.rules.evidence.later.peek(&self.rules.shelf, &FirstCertificate(offset))?;
+        let later = self.state.later.peek(&self.state.index, &FirstCertificate(offset))?;
         let mut certificates = Vec::new();
         for &offset in [offset].iter().chain(&*later) {
             certificates.extend(self.certificate_at(offset)?.map(|certificate| (offset, certificate)));
@@ -58,7 +65,7 @@ impl Ledger {
 
     pub(super) fn index_later(&mut self, first: u64, offset: u64) -> Result<()> {
         self.backlog.records += 1;
-        self.rules.evidence.later.edit(&self.rules.shelf, FirstCertificate(first))?.push(offset);
+        self.state.later.edit(&self.state.index, FirstCertificate(first))?.push(offset);
         Ok(())
     }
 
@@ -87,11 +94,11 @@ impl Ledger {
     }
 
     /// The observers of both against whom this offence is not yet proved, and who are not yet at their limit.
-    fn newly_proved(&self, set: usize, first: &Verified, second: &Verified) -> Result<Vec<Culprit>> {
+    fn newly_proved(&self, set: usize, first: &Verified, second: &Verified) -> Result<Vec<ValidatorId>> {
         let mut culprits = Vec::new();
         for index in first.observers().intersection(second.observers()).iter() {
-            let culprit = Culprit { set, index };
-            let proved = self.rules.evidence.offences.peek(&self.rules.shelf, &culprit)?;
+            let culprit = ValidatorId { set, index };
+            let proved = self.state.offences.peek(&self.state.index, &culprit)?;
             if proved.len() < MAX_DOUBLE_VOTES && !proved.contains(&offence(first)) {
                 culprits.push(culprit);
             }
@@ -102,16 +109,16 @@ impl Ledger {
     pub(super) fn index_double_vote(&mut self, set: usize, votes: [&Verified; 2], offsets: [u64; 2]) -> Result<()> {
         let culprits = self.newly_proved(set, votes[0], votes[1])?;
         self.backlog.records += 2;
-        let rules = &mut self.rules;
+        let state = &mut self.state;
         for culprit in culprits {
-            rules.evidence.offences.edit(&rules.shelf, culprit)?.push(offence(votes[0]));
+            state.offences.edit(&state.index, culprit)?.push(offence(votes[0]));
         }
-        rules.summary.double_votes += 1;
-        let number = rules.summary.double_votes;
-        let stored = StoredDoubleVote { cursor: rules.summary.feed_end, offsets };
-        *rules.evidence.double_votes.edit(&rules.shelf, DoubleVoteNumber(number))? = stored;
+        state.summary.double_votes += 1;
+        let number = state.summary.double_votes;
+        let stored = StoredDoubleVote { cursor: state.summary.feed_end, offsets };
+        *state.double_votes.edit(&state.index, DoubleVoteNumber(number))? = stored;
         for topic in votes.into_iter().flat_map(topics) {
-            let numbers = rules.evidence.by_topic.edit(&rules.shelf, topic)?;
+            let numbers = state.by_topic.edit(&state.index, topic)?;
             if numbers.last() != Some(&number) {
                 numbers.push(number);
             }
@@ -129,11 +136,11 @@ fn are_rivals(first: &Verified, second: &Verified) -> bool {
 }
 
 fn offence(vote: &Verified) -> Offence {
-    Offence { home: Home::of(vote.epoch(), vote.statement()), kind: vote.statement().kind() }
+    Offence { slot_id: SlotId::of(vote.epoch(), vote.statement()), kind: vote.statement().kind() }
 }
 
 fn topics(vote: &Verified) -> Vec<Topic> {
-    let mut topics = vec![Topic::Home(Home::of(vote.epoch(), vote.statement())), Topic::Statement(*vote.id())];
+    let mut topics = vec![Topic::Slot(SlotId::of(vote.epoch(), vote.statement())), Topic::Statement(*vote.id())];
     topics.extend(vote.statement().task().cloned().map(Topic::Task));
     topics
 }

@@ -7,7 +7,6 @@
 mod apply;
 mod audit;
 mod backup;
-mod contest;
 mod double_votes;
 mod error;
 mod evidence;
@@ -19,6 +18,8 @@ mod questions;
 mod rules;
 mod run;
 mod sets;
+mod state;
+mod step;
 mod store;
 #[cfg(test)]
 mod tests;
@@ -28,7 +29,6 @@ pub use apply::Applied;
 pub use audit::{Audit, Auditor, Count, Culprit, Duplicates, Quartiles, Rivals, Seen, Spread, Unlocked};
 pub use backup::Backup;
 use bytes::Bytes;
-pub use contest::Contest;
 pub use double_votes::{DoubleVote, Witnesses};
 pub use error::LedgerError;
 pub use explain::{Exhibit, Explanation, Finding, Inquiry, Signer, Subject};
@@ -41,9 +41,9 @@ pub use run::{Report, Run};
 pub use words::{describe, in_words};
 
 use self::{
-    rules::Rules,
-    sets::Roster,
-    store::{Directory, Journal, Shelving},
+    sets::HeldSets,
+    state::State,
+    store::{Directory, Journal},
 };
 
 /// The strong statements of one chain, and their verdicts.
@@ -51,9 +51,9 @@ use self::{
 /// It reaches the same verdicts in memory and in a directory. One in a directory returns a verdict only once that is
 /// on disk, so it needs no closing. After a failure to read or write, every call fails until it is opened again.
 pub struct Ledger {
-    rules: Rules<Shelving>,
+    state: State,
     journal: Journal,
-    roster: Roster,
+    held_sets: HeldSets,
     bookmark: Option<Bytes>,
     backlog: Backlog,
     stopped: bool,

@@ -8,9 +8,10 @@ use super::{
     Backlog, Ledger, LedgerError,
     apply::{BACKLOG_RECORDS, BACKLOG_RECORDS_IN_MEMORY},
     error::Result,
-    rules::{Home, Probe, Rules, Summary},
-    sets::Roster,
-    store::{Checkpoint, Directory, Index, Journal, Record, Shelving, Use},
+    rules::{Lookup, SlotId},
+    sets::HeldSets,
+    state::State,
+    store::{Checkpoint, Directory, Index, Journal, Record, Shelving, Summary, Use},
 };
 use crate::{
     bls::Sets,
@@ -50,9 +51,9 @@ impl Ledger {
         limit: usize,
     ) -> Self {
         let Checkpoint { offset, bookmark, summary } = checkpoint;
-        let rules = Rules::new(Shelving::new(index), summary, directory.is_some());
+        let state = State { index: Shelving::new(index), summary, ..State::default() };
         let backlog = Backlog { from: offset, records: 0, limit };
-        Self { rules, journal, roster: Roster::default(), bookmark, backlog, stopped: false, directory }
+        Self { state, journal, held_sets: HeldSets::default(), bookmark, backlog, stopped: false, directory }
     }
 
     fn blank() -> Self {
@@ -117,7 +118,7 @@ impl Ledger {
         self.check_running()?;
         let Some(directory) = self.directory.as_ref().filter(|directory| !directory.is_writer()) else { return Ok(()) };
         // An old snapshot of the index keeps the writer from reusing its pages, so it is let go now and then.
-        if self.journal.is_replaced()? || self.rules.shelf.index().is_outgrown() {
+        if self.journal.is_replaced()? || self.state.index.index().is_outgrown() {
             *self = Self::read(directory.path())?;
             return Ok(());
         }
@@ -127,7 +128,7 @@ impl Ledger {
     }
 
     fn require_set(self) -> Result<Self> {
-        if self.roster.known.is_empty() { Err(LedgerError::NoSet) } else { Ok(self) }
+        if self.held_sets.known.is_empty() { Err(LedgerError::NoSet) } else { Ok(self) }
     }
 
     pub(super) fn load(directory: Directory, footprint: Footprint) -> Result<Self> {
@@ -168,7 +169,7 @@ impl Ledger {
             between_groups = matches!(record, Record::End { .. });
             match record {
                 Record::Set { epoch, digest } => {
-                    self.rules.summary.trust.add(epoch, digest);
+                    self.state.summary.trust.add(epoch, digest);
                     self.load_sets()?;
                 }
                 Record::Statement { set, statement, .. } => {
@@ -193,7 +194,7 @@ impl Ledger {
 
     fn replay_later(&mut self, set: usize, statement: &Statement, offset: u64) -> Result<()> {
         let set = self.set_numbered(set)?.clone();
-        let entry = self.rules.find(Home::of(set.epoch(), statement), statement.id(set.digest()))?;
+        let entry = self.state.find(SlotId::of(set.epoch(), statement), statement.id(set.digest()))?;
         match entry.map(|entry| entry.offset) {
             Some(first) => self.index_later(first, offset),
             None => Err(self.journal.damaged(format!("the certificate at byte {offset} is of no earlier statement"))),
@@ -202,7 +203,7 @@ impl Ledger {
 
     pub(super) fn set_numbered(&self, number: usize) -> Result<&Arc<Membership>> {
         let unknown = || self.journal.damaged(format!("a statement is of set {number}, which it does not list"));
-        self.roster.known.get(number).map(|(membership, _)| membership).ok_or_else(unknown)
+        self.held_sets.known.get(number).map(|(membership, _)| membership).ok_or_else(unknown)
     }
 
     /// Drops the signers and signatures of the certificates that name a position before `before`. Handovers, pending
@@ -243,8 +244,8 @@ impl Ledger {
         let Some(position) = statement.position(set.epoch()).filter(|position| *position < before) else {
             return Ok(false);
         };
-        let slot = self.rules.slot(Home::from(position))?;
-        let entry = slot.find(Probe::Id(statement.id(set.digest()))).next();
+        let slot = self.state.slot(SlotId::from(position))?;
+        let entry = slot.find(Lookup::Id(statement.id(set.digest()))).next();
         if entry.is_none_or(|(_, entry)| matches!(entry.verdict().verdict(), Verdict::Pending | Verdict::Conflict)) {
             return Ok(false);
         }
@@ -253,6 +254,6 @@ impl Ledger {
         let state = self.task(task)?;
         let is_open = state.digest.is_none() && state.assignment.is_some_and(|open| open.position == position);
         // A final commit and lock are evidence when they fence a result that was final.
-        Ok(!is_open && !self.rules.task(task)?.quarantined)
+        Ok(!is_open && !self.state.task(task)?.quarantined)
     }
 }

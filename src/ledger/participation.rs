@@ -4,7 +4,7 @@ use std::{cmp::Reverse, sync::Arc};
 
 use serde::{Serialize, Serializer, ser::SerializeStruct};
 
-use super::{Ledger, Signer, error::Result, rules::Handle};
+use super::{Ledger, Signer, error::Result, rules::EntryId};
 use crate::{
     engine::Verified,
     protocol::{Digest, Epoch, Members, Membership},
@@ -144,11 +144,11 @@ impl Ledger {
     /// The id and turnout of each of a set's last `count` strong statements, latest first. Pruned ones are left out.
     pub fn recent_turnout(&self, set: &Membership, count: usize) -> Result<Vec<(Digest, Turnout)>> {
         self.check_running()?;
-        let mut next = self.number(set).and_then(|number| self.rules.summary.trust.sets[number].last);
+        let mut next = self.number(set).and_then(|number| self.state.summary.trust.sets[number].last);
         let mut recent = Vec::new();
         for _ in 0..count {
-            let Some(Handle { home, place }) = next else { break };
-            let slot = self.rules.slot(home)?;
+            let Some(EntryId { slot_id, place }) = next else { break };
+            let slot = self.state.slot(slot_id)?;
             let entry = &slot.entries()[place];
             recent.extend(self.turnout_at(entry.offset)?.map(|turnout| (entry.id, turnout)));
             next = entry.previous;

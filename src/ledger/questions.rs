@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::{
     Change, Ledger, LedgerError, Standing,
     error::Result,
-    rules::{Entry, Handle, Home},
+    rules::{Entry, EntryId, SlotId},
     store::Record,
 };
 use crate::{
@@ -87,7 +87,7 @@ impl Ledger {
         let statements = self.statements_of(task)?;
         let conflicts = statements.iter().filter_map(|standing| standing.ruling.reason());
         let reason = conflicts.filter(|reason| reason.verdict() == Verdict::Conflict).min();
-        let latest = self.rules.task(task)?.latest.filter(|_| reason.is_none());
+        let latest = self.state.task(task)?.latest.filter(|_| reason.is_none());
         let assignment = latest.map(|position| self.assignment(position)).transpose()?.flatten();
         let digest = statements.iter().filter(|_| reason.is_none()).find_map(|standing| match &standing.statement {
             Statement::Result(result) if standing.ruling == Ruling::Final => Some(result.digest),
@@ -106,7 +106,7 @@ impl Ledger {
     /// The commitment that is final at a position. A later one of the same task may have fenced it.
     pub fn assignment(&self, position: Position) -> Result<Option<Assignment>> {
         self.check_running()?;
-        Ok(match self.rules.slot(position.into())?.decided() {
+        Ok(match self.state.slot(position.into())?.decided() {
             Some(&Entry {
                 statement: Statement::Commit(ref commit), commitment, ruling: Some(Ruling::Final), ..
             }) => {
@@ -120,8 +120,8 @@ impl Ledger {
     /// The strong commits and results that name a task, in order of arrival.
     pub fn statements_of(&self, task: &Text) -> Result<Vec<Standing>> {
         self.check_running()?;
-        let (task, mut standings) = (self.rules.task(task)?, Vec::new());
-        self.rules.visit(&task.statements, |handle| *handle, |_, entry| standings.push(self.rules.standing(entry)))?;
+        let (task, mut standings) = (self.state.task(task)?, Vec::new());
+        self.state.visit(&task.statements, |entry| *entry, |_, entry| standings.push(self.state.standing(entry)))?;
         Ok(standings)
     }
 
@@ -132,17 +132,17 @@ impl Ledger {
 
     /// The strong handovers of an epoch, in order of arrival.
     pub fn handovers(&self, epoch: Epoch) -> Result<Vec<Standing>> {
-        self.statements_in(Home::handovers(epoch))
+        self.statements_in(SlotId::handovers(epoch))
     }
 
-    pub(super) fn statements_in(&self, home: Home) -> Result<Vec<Standing>> {
+    pub(super) fn statements_in(&self, slot_id: SlotId) -> Result<Vec<Standing>> {
         self.check_running()?;
-        Ok(self.rules.slot(home)?.entries().iter().map(|entry| self.rules.standing(entry)).collect())
+        Ok(self.state.slot(slot_id)?.entries().iter().map(|entry| self.state.standing(entry)).collect())
     }
 
     /// The end of the feed: the cursor of the last change, or 0.
     pub fn cursor(&self) -> u64 {
-        self.rules.summary.feed_end
+        self.state.summary.feed_end
     }
 
     /// Up to `limit` changes that follow `cursor`, oldest first. The feed starts after cursor 0 and is never cut.
@@ -151,26 +151,26 @@ impl Ledger {
         if cursor > self.cursor() {
             return Err(LedgerError::CursorAhead { cursor, end: self.cursor() });
         }
-        self.rules.feed(cursor, limit)
+        self.state.feed(cursor, limit)
     }
 
     /// The first strong certificate of a statement that this ledger reported, unless it has been pruned.
     pub fn certificate(&self, standing: &Standing) -> Result<Option<Verified>> {
         self.check_running()?;
-        let here = self.statements_in(Home::of(standing.epoch, &standing.statement))?;
+        let here = self.statements_in(SlotId::of(standing.epoch, &standing.statement))?;
         here.iter().find(|own| own.id == standing.id).map_or(Ok(None), |own| self.certificate_at(own.offset))
     }
 
     /// The first strong certificate of the statement with this id: `None` if there is no such statement, and
-    /// `Some(None)` if it has been pruned. A ledger in memory reads its feed from the end to find it.
+    /// `Some(None)` if it has been pruned.
     pub fn certificate_of(&self, statement: &Digest) -> Result<Option<Option<Verified>>> {
         self.check_running()?;
-        let Some(Handle { home, place }) = self.rules.locate(*statement)? else { return Ok(None) };
-        self.certificate_at(self.rules.slot(home)?.entries()[place].offset).map(Some)
+        let Some(EntryId { slot_id, place }) = self.state.locate(*statement)? else { return Ok(None) };
+        self.certificate_at(self.state.slot(slot_id)?.entries()[place].offset).map(Some)
     }
 
     pub(super) fn certificate_in(&self, record: Record) -> Result<Option<Verified>> {
-        self.journal.certificate_in(record, |set| Some(&self.roster.known.get(set)?.0))
+        self.journal.certificate_in(record, |set| Some(&self.held_sets.known.get(set)?.0))
     }
 
     pub(super) fn certificate_at(&self, offset: u64) -> Result<Option<Verified>> {

@@ -9,7 +9,7 @@ use crate::{
 };
 
 #[derive(Default)]
-pub(super) struct Roster {
+pub(super) struct HeldSets {
     /// By number. A ledger in memory may know a set only by the certificates that it signed.
     pub known: Vec<(Arc<Membership>, Option<ValidatorSet>)>,
     current: Sets,
@@ -19,17 +19,17 @@ impl Ledger {
     /// The sets to verify certificates under: for each epoch the trusted one if it is held, or else the latest added.
     /// They can change when a set is added or a handover is applied.
     pub fn sets(&self) -> &Sets {
-        &self.roster.current
+        &self.held_sets.current
     }
 
     /// The digest of the set that a final handover names for `epoch`.
     pub fn named_set(&self, epoch: Epoch) -> Option<Digest> {
-        self.rules.summary.trust.successor(epoch).filter(|_| !self.stopped)
+        self.state.summary.trust.successor(epoch).filter(|_| !self.stopped)
     }
 
     /// Whether a set is the first one, or is linked to it by handovers.
     pub fn trusts(&self, set: &Membership) -> bool {
-        self.number(set).is_some_and(|number| self.rules.summary.trust.sets[number].trusted)
+        self.number(set).is_some_and(|number| self.state.summary.trust.sets[number].trusted)
     }
 
     /// Keeps a set of a later epoch, whether or not a handover names it yet. Adding it again is harmless, and it never
@@ -56,7 +56,7 @@ impl Ledger {
                     directory.save_set(set)?;
                 }
                 let number = ledger.enrol(set.membership())?;
-                ledger.roster.known[number].1 = Some(set.clone());
+                ledger.held_sets.known[number].1 = Some(set.clone());
                 ledger.offer(set.clone())?;
             }
             Ok(())
@@ -69,7 +69,7 @@ impl Ledger {
         if set.foreign().is_some() {
             return Err(LedgerError::Foreign);
         }
-        let Some((first, _)) = self.roster.known.first() else { return Ok(()) };
+        let Some((first, _)) = self.held_sets.known.first() else { return Ok(()) };
         let epoch = set.epoch();
         if set.chain() != first.chain() {
             Err(LedgerError::OtherChain { expected: first.chain().clone(), found: set.chain().clone() })
@@ -85,7 +85,7 @@ impl Ledger {
     }
 
     pub(super) fn number(&self, set: &Membership) -> Option<usize> {
-        self.rules.summary.trust.number(set.epoch(), set.digest())
+        self.state.summary.trust.number(set.epoch(), set.digest())
     }
 
     /// A set's number, which it is given here if it is new.
@@ -95,35 +95,35 @@ impl Ledger {
         }
         let (epoch, digest) = (set.epoch(), *set.digest());
         self.journal.append(&Record::Set { epoch, digest })?;
-        self.rules.summary.trust.add(epoch, digest);
-        self.roster.known.push((set.clone(), None));
-        Ok(self.roster.known.len() - 1)
+        self.state.summary.trust.add(epoch, digest);
+        self.held_sets.known.push((set.clone(), None));
+        Ok(self.held_sets.known.len() - 1)
     }
 
     /// Makes a set the current one of its epoch, unless that would replace a trusted set by an untrusted one.
     fn offer(&mut self, set: ValidatorSet) -> Result<()> {
         let epoch = set.membership().epoch();
         if self.trusts(set.membership()) || !self.sets().get(epoch).is_some_and(|held| self.trusts(held.membership())) {
-            self.roster.current.remove(epoch);
-            self.roster.current.insert(set)?;
+            self.held_sets.current.remove(epoch);
+            self.held_sets.current.insert(set)?;
         }
         Ok(())
     }
 
     /// Makes current the set of `epoch` that a handover has just named, if it is held.
     pub(super) fn promote(&mut self, epoch: Epoch, digest: &Digest) -> Result<()> {
-        let number = self.rules.summary.trust.number(epoch, digest);
-        let set = number.and_then(|number| self.roster.known[number].1.clone());
+        let number = self.state.summary.trust.number(epoch, digest);
+        let set = number.and_then(|number| self.held_sets.known[number].1.clone());
         set.filter(|set| self.trusts(set.membership())).map_or(Ok(()), |set| self.offer(set))
     }
 
-    /// Reads the files of the sets that the rules know and the roster does not.
+    /// Reads the files of the sets that the rules know and the held_sets does not.
     pub(super) fn load_sets(&mut self) -> Result<()> {
         while let (Some(directory), Some(known)) =
-            (&self.directory, self.rules.summary.trust.sets.get(self.roster.known.len()))
+            (&self.directory, self.state.summary.trust.sets.get(self.held_sets.known.len()))
         {
             let set = directory.load_set(&known.digest)?;
-            self.roster.known.push((set.membership().clone(), Some(set.clone())));
+            self.held_sets.known.push((set.membership().clone(), Some(set.clone())));
             self.offer(set)?;
         }
         Ok(())

@@ -1,6 +1,7 @@
 //! The protocol's vocabulary: validator sets, statements, certificates and verdicts. No I/O and no curve arithmetic.
 
 mod certificate;
+mod contest;
 mod digest;
 mod draft;
 pub mod limits;
@@ -15,6 +16,7 @@ mod verdict;
 mod weighing;
 
 pub use certificate::{Certificate, Input, Malformed};
+pub use contest::Contest;
 pub use digest::{Digest, Hasher};
 pub use draft::{Foreign, SetDraft, SetError, Validator};
 pub use line::{Heading, Line, Rival};

@@ -14,21 +14,21 @@ pub use findings::{Audit, Count, Culprit, Duplicates, Rivals, Seen, Unlocked};
 pub use spread::{Quartiles, Spread};
 
 use super::{
-    Contest, Ledger, Participation, Standing, TaskStatus, Turnout,
+    Ledger, Participation, Standing, TaskStatus, Turnout,
     error::Result,
-    rules::Home,
+    rules::SlotId,
     store::{Journal, Record},
 };
 use crate::{
     bls::Sets,
     engine::{Outcome, Verified},
-    protocol::{Digest, Kind, Lock, Members, Membership, Reason, Ruling, Statement, Tally, Text, Verdict},
+    protocol::{Contest, Digest, Kind, Lock, Members, Membership, Reason, Ruling, Statement, Tally, Text, Verdict},
 };
 
 /// What stays in memory of an authentic certificate.
 struct Note {
     id: Digest,
-    home: Home,
+    slot_id: SlotId,
     kind: Kind,
     contest: Option<Contest>,
     tally: Tally,
@@ -78,7 +78,7 @@ impl Auditor {
         let statement = verified.statement();
         self.notes.push(Note {
             id: *verified.id(),
-            home: Home::of(verified.epoch(), statement),
+            slot_id: SlotId::of(verified.epoch(), statement),
             kind: statement.kind(),
             contest: Contest::of(statement),
             tally: verified.tally(),
@@ -95,7 +95,7 @@ impl Auditor {
     }
 
     fn set(&self, note: &Note) -> &Arc<Membership> {
-        &self.ledger.roster.known[note.set].0
+        &self.ledger.held_sets.known[note.set].0
     }
 
     fn certificate(&self, note: &Note) -> Result<Verified> {
@@ -106,7 +106,7 @@ impl Auditor {
     pub fn finish(mut self) -> Result<Audit> {
         // Each statement's certificates come together, the best first.
         let mut notes = std::mem::take(&mut self.notes);
-        notes.sort_unstable_by(|a, b| (a.home, a.id, b.strength()).cmp(&(b.home, b.id, a.strength())));
+        notes.sort_unstable_by(|a, b| (a.slot_id, a.id, b.strength()).cmp(&(b.slot_id, b.id, a.strength())));
         let statements: Vec<&[Note]> = notes.chunk_by(|a, b| a.id == b.id).collect();
 
         // With results last, none is final before its task is assigned again, which only an order of arrival can show.
@@ -120,7 +120,7 @@ impl Auditor {
         let weighed = notes.iter().filter(|note| !note.is_pruned).map(|note| (note.tally, &**self.set(note)));
         let mut audit = Audit { spread: Spread::of(weighed), ..Audit::default() };
         let mut unfinished = HashMap::new();
-        for here in statements.chunk_by(|a, b| a[0].home == b[0].home) {
+        for here in statements.chunk_by(|a, b| a[0].slot_id == b[0].slot_id) {
             self.reconcile(here, &mut unfinished, &mut audit)?;
         }
         for commit in unfinished.into_values() {
@@ -150,7 +150,7 @@ impl Auditor {
     ) -> Result<()> {
         let notes_of = |id: Digest| here.binary_search_by_key(&id, |notes| notes[0].id).map_or(&[][..], |at| here[at]);
         let (mut assigned, mut results) = (false, BTreeMap::<Text, (u64, HashSet<Digest>)>::new());
-        for standing in self.ledger.statements_in(here[0][0].home)? {
+        for standing in self.ledger.statements_in(here[0][0].slot_id)? {
             let notes = notes_of(standing.id);
             let strong = notes.iter().take_while(|note| note.ruling == Ruling::Certified).count();
             self.count(standing.ruling, strong);
@@ -188,7 +188,7 @@ impl Auditor {
         }
         for (task, (certificates, digests)) in results {
             unfinished.remove(&task);
-            if let Some(position) = here[0][0].home.position().filter(|_| certificates > 1) {
+            if let Some(position) = here[0][0].slot_id.position().filter(|_| certificates > 1) {
                 audit.duplicate_results.push(Duplicates {
                     position,
                     task,

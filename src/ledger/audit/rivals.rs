@@ -26,7 +26,7 @@ impl Auditor {
             }
         }
         for ((set, index), pairs) in pairs_observed {
-            let (set, _) = &self.ledger.roster.known[set];
+            let (set, _) = &self.ledger.held_sets.known[set];
             audit.culprits.push(Culprit { epoch: set.epoch(), validator: Signer::of(set, index), pairs });
         }
         Ok(())

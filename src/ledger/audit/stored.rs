@@ -6,12 +6,12 @@ use super::{Auditor, Note};
 use crate::{
     engine::Verified,
     ledger::{
-        Contest, Ledger,
+        Ledger,
         error::Result,
-        rules::Home,
+        rules::SlotId,
         store::{Record, Use},
     },
-    protocol::{Digest, Members, Membership, Ruling, SignatureBytes, Statement, Tally},
+    protocol::{Contest, Digest, Members, Membership, Ruling, SignatureBytes, Statement, Tally},
 };
 
 impl Auditor {
@@ -42,7 +42,7 @@ impl Auditor {
         let set = self.ledger.enrol(membership)?;
         self.notes.push(Note {
             id: statement.id(membership.digest()),
-            home: Home::of(membership.epoch(), &statement),
+            slot_id: SlotId::of(membership.epoch(), &statement),
             kind: statement.kind(),
             contest: Contest::of(&statement),
             tally: Tally::default(),

@@ -11,7 +11,7 @@ use crate::{
     ledger::{
         Ledger,
         error::Result,
-        rules::{Entry, Home, Probe, Slot},
+        rules::{Entry, Lookup, Slot, SlotId},
     },
     protocol::{Digest, Kind, Members, Membership, Reason, Text},
 };
@@ -79,12 +79,12 @@ fn admitted(slot: &Slot, kind: Kind) -> impl Iterator<Item = &Entry> {
 }
 
 impl Ledger {
-    pub(super) fn findings(&self, home: Home, observers: &Observers) -> Result<Vec<Finding>> {
-        let slot = self.rules.slot(home)?;
+    pub(super) fn findings(&self, slot_id: SlotId, observers: &Observers) -> Result<Vec<Finding>> {
+        let slot = self.state.slot(slot_id)?;
         let results = || {
             admitted(&slot, Kind::Result).filter_map(|entry| {
-                let (_, commit) = slot.find(Probe::Decision(entry.commitment)).next()?;
-                let digest = entry.digest_for(commit, self.rules.summary.trust.sets[entry.set].epoch)?;
+                let (_, commit) = slot.find(Lookup::Decision(entry.commitment)).next()?;
+                let digest = entry.digest_for(commit, self.state.summary.trust.sets[entry.set].epoch)?;
                 Some((entry, entry.commitment, digest))
             })
         };
@@ -113,17 +113,17 @@ impl Ledger {
     /// The lock that decided the last assignment of a result's task.
     fn fence_of(&self, result: &Entry) -> Result<Option<Entry>> {
         let task = result.statement.task();
-        let Some(latest) = task.map(|task| self.rules.task(task)).transpose()?.and_then(|task| task.latest) else {
+        let Some(latest) = task.map(|task| self.state.task(task)).transpose()?.and_then(|task| task.latest) else {
             return Ok(None);
         };
-        let slot = self.rules.slot(latest.into())?;
+        let slot = self.state.slot(latest.into())?;
         let commit = slot.entries().iter().find(|entry| entry.decides && entry.statement.task() == task);
         let decision = commit.map(|commit| (commit.view(), commit.commitment));
         Ok(admitted(&slot, Kind::Lock).find(|lock| Some((lock.view(), lock.commitment)) == decision).cloned())
     }
 
     fn finding(&self, reason: Reason, [first, second]: [&Entry; 2], observers: &Observers) -> Finding {
-        let (set, _) = &self.roster.known[second.set];
+        let (set, _) = &self.held_sets.known[second.set];
         let sides = observers.get(&first.id).zip(observers.get(&second.id));
         let signer = |index| Signer::of(set, index);
         let observed_both: Option<Vec<_>> = sides
@@ -144,7 +144,7 @@ impl Ledger {
         if first_set == second_set {
             return first.intersection(second).iter().collect();
         }
-        let key = |set: usize, index| Some(self.roster.known[set].1.as_ref()?.keys().get(index)?.to_bytes());
+        let key = |set: usize, index| Some(self.held_sets.known[set].1.as_ref()?.keys().get(index)?.to_bytes());
         let keys: HashSet<_> = first.iter().filter_map(|index| key(first_set, index)).collect();
         second.iter().filter(|&index| key(second_set, index).is_some_and(|key| keys.contains(&key))).collect()
     }

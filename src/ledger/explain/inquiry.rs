@@ -3,7 +3,8 @@
 use crate::{
     bls::Sets,
     engine::Outcome,
-    ledger::{Contest, Ledger, error::Result, store::Journal},
+    ledger::{Ledger, error::Result, store::Journal},
+    protocol::Contest,
 };
 
 /// Builds a ledger in memory. A ledger compares a certificate only with the strong rivals that came before it, so this
@@ -39,7 +40,7 @@ impl Inquiry {
     /// The ledger, to [explain](Ledger::explain) from.
     pub fn finish(mut self) -> Result<Ledger> {
         for (set, offset) in self.places {
-            let certificate = self.set_aside.certificate(offset, |_| Some(&self.ledger.roster.known[set].0))?;
+            let certificate = self.set_aside.certificate(offset, |_| Some(&self.ledger.held_sets.known[set].0))?;
             self.ledger.apply(&certificate)?;
         }
         Ok(self.ledger)

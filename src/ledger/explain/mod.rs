@@ -14,7 +14,8 @@ use serde::Serialize;
 use super::{
     DoubleVote, Ledger, Standing, TaskState, Witnesses,
     error::Result,
-    rules::{Handle, Home, Topic},
+    rules::{EntryId, SlotId},
+    store::keys::Topic,
 };
 use crate::{
     engine::Verified,
@@ -87,14 +88,14 @@ impl Explanation {
 
 /// The certificates and votes of an explanation, as they are gathered.
 #[derive(Default)]
-struct Papers {
+struct Gathered {
     by_offset: BTreeMap<u64, Certificate>,
     observers: Observers,
     /// A double vote often holds a copy of a certificate, which is passed over.
     seen: HashSet<(Digest, SignatureBytes, Members)>,
 }
 
-impl Papers {
+impl Gathered {
     fn add(&mut self, offset: u64, certificate: &Verified) {
         if !self.seen.insert((*certificate.id(), *certificate.signature(), certificate.observers().clone())) {
             return;
@@ -115,43 +116,43 @@ impl Ledger {
     /// [`Ledger::explain`], with a choice of the witnesses to show.
     pub fn explain_showing(&self, subject: &Subject, witnesses: Witnesses) -> Result<Explanation> {
         self.check_running()?;
-        let mut homes = self.widen(self.homes_of(subject)?)?;
+        let mut slot_ids = self.widen(self.slots_of(subject)?)?;
         let mut standings = Vec::new();
-        for &home in &homes {
-            standings.extend(self.statements_in(home)?);
+        for &slot_id in &slot_ids {
+            standings.extend(self.statements_in(slot_id)?);
         }
-        let numbers = self.double_votes_on(subject, &homes)?;
+        let numbers = self.double_votes_on(subject, &slot_ids)?;
         let double_votes = self.page_of_double_votes(numbers.iter().copied(), witnesses)?;
 
-        let mut papers = Papers::default();
+        let mut gathered = Gathered::default();
         let epochs = standings.iter().map(|standing| standing.epoch);
         let last_epoch = epochs.chain(double_votes.iter().map(|double_vote| double_vote.epoch)).max();
-        for handover in self.handovers_before(last_epoch, &mut homes)? {
+        for handover in self.handovers_before(last_epoch, &mut slot_ids)? {
             // A final one only links the sets. Any other is part of the story.
             if handover.ruling != Ruling::Final {
                 standings.push(handover);
             } else if let Some(certificate) = self.certificate_at(handover.offset)? {
-                papers.add(handover.offset, &certificate);
+                gathered.add(handover.offset, &certificate);
             }
         }
         standings.sort_unstable_by_key(|standing| standing.offset);
-        let statements = self.exhibits(standings, &mut papers)?;
+        let statements = self.exhibits(standings, &mut gathered)?;
         for double_vote in &double_votes {
             for (offset, vote) in self.votes_of(double_vote.number)? {
                 if self.may_show(&vote, witnesses)? {
-                    papers.add(offset, &vote);
+                    gathered.add(offset, &vote);
                 }
             }
         }
 
         let mut findings = Vec::new();
-        for &home in &homes {
-            findings.extend(self.findings(home, &papers.observers)?);
+        for &slot_id in &slot_ids {
+            findings.extend(self.findings(slot_id, &gathered.observers)?);
         }
         let mut tasks: BTreeSet<_> = statements.iter().filter_map(|it| it.standing.statement.task().cloned()).collect();
-        let fork = self.rules.summary.trust.fork().filter(|&fork| match subject {
+        let fork = self.state.summary.trust.fork().filter(|&fork| match subject {
             Subject::Task(_) | Subject::Position(_) => false,
-            _ => homes.contains(&Home::handovers(fork)),
+            _ => slot_ids.contains(&SlotId::handovers(fork)),
         });
         let more_tasks = fork.map_or(Ok(false), |fork| self.add_tasks_past(fork, &mut tasks))?;
         Ok(Explanation {
@@ -162,36 +163,36 @@ impl Ledger {
             double_votes,
             tasks: tasks.iter().map(|task| self.task(task)).collect::<Result<_>>()?,
             more_tasks,
-            certificates: papers.by_offset.into_values().collect(),
+            certificates: gathered.by_offset.into_values().collect(),
         })
     }
 
-    /// The handovers of the epochs before `last`, but for those among `homes`, which gains the others.
-    fn handovers_before(&self, last: Option<Epoch>, homes: &mut BTreeSet<Home>) -> Result<Vec<Standing>> {
+    /// The handovers of the epochs before `last`, but for those among `slot_ids`, which gains the others.
+    fn handovers_before(&self, last: Option<Epoch>, slot_ids: &mut BTreeSet<SlotId>) -> Result<Vec<Standing>> {
         let mut handovers = Vec::new();
-        for set in &self.rules.summary.trust.sets {
-            if Some(set.epoch) < last && homes.insert(Home::handovers(set.epoch)) {
+        for set in &self.state.summary.trust.sets {
+            if Some(set.epoch) < last && slot_ids.insert(SlotId::handovers(set.epoch)) {
                 handovers.extend(self.handovers(set.epoch)?);
             }
         }
         Ok(handovers)
     }
 
-    fn exhibits(&self, standings: Vec<Standing>, papers: &mut Papers) -> Result<Vec<Exhibit>> {
+    fn exhibits(&self, standings: Vec<Standing>, gathered: &mut Gathered) -> Result<Vec<Exhibit>> {
         let mut exhibits = Vec::with_capacity(standings.len());
         for standing in standings {
             let certificates = self.certificates_at(standing.offset)?;
             for (offset, certificate) in &certificates {
-                papers.add(*offset, certificate);
+                gathered.add(*offset, certificate);
             }
             exhibits.push(Exhibit { standing, tally: certificates.first().map(|(_, first)| first.tally()) });
         }
         Ok(exhibits)
     }
 
-    /// The numbers of the double votes that name the subject or lie at its `homes`.
-    fn double_votes_on(&self, subject: &Subject, homes: &BTreeSet<Home>) -> Result<BTreeSet<u64>> {
-        let mut topics: Vec<_> = homes.iter().copied().map(Topic::Home).collect();
+    /// The numbers of the double votes that name the subject or lie at its `slot_ids`.
+    fn double_votes_on(&self, subject: &Subject, slot_ids: &BTreeSet<SlotId>) -> Result<BTreeSet<u64>> {
+        let mut topics: Vec<_> = slot_ids.iter().copied().map(Topic::Slot).collect();
         match subject {
             Subject::Conflicts => return Ok((1..=self.double_vote_count()).collect()),
             Subject::Task(task) => topics.push(Topic::Task(task.clone())),
@@ -200,56 +201,58 @@ impl Ledger {
         }
         let mut numbers = BTreeSet::new();
         for topic in &topics {
-            numbers.extend(self.rules.evidence.by_topic.peek(&self.rules.shelf, topic)?.iter());
+            numbers.extend(self.state.by_topic.peek(&self.state.index, topic)?.iter());
         }
         Ok(numbers)
     }
 
-    fn homes_of(&self, subject: &Subject) -> Result<BTreeSet<Home>> {
-        let mut homes = BTreeSet::new();
+    fn slots_of(&self, subject: &Subject) -> Result<BTreeSet<SlotId>> {
+        let mut slot_ids = BTreeSet::new();
         match subject {
-            Subject::Task(task) => homes.extend(self.rules.task(task)?.statements.iter().map(|handle| handle.home)),
-            Subject::Position(position) => homes.extend([Home::from(*position)]),
-            Subject::Handover(epoch) => homes.extend([Home::handovers(*epoch)]),
-            Subject::Statement(id) => homes.extend(self.rules.locate(*id)?.map(|handle| handle.home)),
+            Subject::Task(task) => slot_ids.extend(self.state.task(task)?.statements.iter().map(|entry| entry.slot_id)),
+            Subject::Position(position) => slot_ids.extend([SlotId::from(*position)]),
+            Subject::Handover(epoch) => slot_ids.extend([SlotId::handovers(*epoch)]),
+            Subject::Statement(id) => slot_ids.extend(self.state.locate(*id)?.map(|entry| entry.slot_id)),
             Subject::Conflicts => {
                 // What is only quarantined follows from the others.
                 let is_cause =
                     |ruling: Ruling| ruling.verdict() == Verdict::Conflict && ruling != Reason::Quarantined.into();
-                for page in self.rules.pages() {
-                    homes.extend(page?.iter().filter(|posting| is_cause(posting.ruling)).map(|it| it.handle.home));
+                for page in self.state.pages() {
+                    slot_ids.extend(page?.iter().filter(|item| is_cause(item.ruling)).map(|item| item.entry.slot_id));
                 }
             }
         }
-        Ok(homes)
+        Ok(slot_ids)
     }
 
     /// Adds the other positions of the tasks that are decided or quarantined at these, and follows conflicts on.
-    fn widen(&self, asked: BTreeSet<Home>) -> Result<BTreeSet<Home>> {
-        let (mut homes, mut tasks) = (asked.clone(), BTreeSet::new());
+    fn widen(&self, asked: BTreeSet<SlotId>) -> Result<BTreeSet<SlotId>> {
+        let (mut slot_ids, mut tasks) = (asked.clone(), BTreeSet::new());
         let mut open = Vec::from_iter(asked.iter().copied());
-        while let Some(home) = open.pop() {
-            let slot = self.rules.slot(home)?;
-            if slot.conflict().is_none() && !asked.contains(&home) {
+        while let Some(slot_id) = open.pop() {
+            let slot = self.state.slot(slot_id)?;
+            if slot.conflict().is_none() && !asked.contains(&slot_id) {
                 continue;
             }
             for entry in slot.entries().iter().filter(|it| it.decides || it.verdict() == Reason::Quarantined.into()) {
                 if let Some(task) = entry.statement.task().filter(|&task| tasks.insert(task.clone())) {
-                    let statements = &self.rules.task(task)?.statements;
-                    open.extend(statements.iter().map(|handle| handle.home).filter(|&home| homes.insert(home)));
+                    let statements = &self.state.task(task)?.statements;
+                    open.extend(
+                        statements.iter().map(|entry| entry.slot_id).filter(|&slot_id| slot_ids.insert(slot_id)),
+                    );
                 }
             }
         }
-        Ok(homes)
+        Ok(slot_ids)
     }
 
     /// Adds tasks that sets of epochs after `fork` name, and tells whether there are more.
     fn add_tasks_past(&self, fork: Epoch, tasks: &mut BTreeSet<Text>) -> Result<bool> {
         let limit = tasks.len() + TASKS_PAST_FORK;
-        for set in self.rules.summary.trust.sets.iter().filter(|set| set.epoch > fork) {
+        for set in self.state.summary.trust.sets.iter().filter(|set| set.epoch > fork) {
             let mut next = set.last;
-            while let Some(Handle { home, place }) = next {
-                let slot = self.rules.slot(home)?;
+            while let Some(EntryId { slot_id, place }) = next {
+                let slot = self.state.slot(slot_id)?;
                 let entry = &slot.entries()[place];
                 if let Some(task) = entry.statement.task().filter(|task| !tasks.contains(task)) {
                     if tasks.len() == limit {

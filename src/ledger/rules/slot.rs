@@ -5,20 +5,24 @@ use std::sync::OnceLock;
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
-use crate::protocol::{Attestation, Digest, Epoch, Index, Position, Reason, Ruling, Statement, Text, View};
+use super::Trust;
+use crate::{
+    ledger::Standing,
+    protocol::{Attestation, Digest, Epoch, Index, Position, Reason, Ruling, Statement, Text, View},
+};
 
 /// Up to this many entries are searched one by one. Hardly any position has more.
 const FEW: usize = 16;
 
 /// Which slot a statement belongs to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub struct Home {
+pub struct SlotId {
     pub epoch: Epoch,
     /// `None` for the epoch's handovers.
     pub index: Option<Index>,
 }
 
-impl Home {
+impl SlotId {
     pub fn of(epoch: Epoch, statement: &Statement) -> Self {
         statement.position(epoch).map_or(Self::handovers(epoch), Self::from)
     }
@@ -32,7 +36,7 @@ impl Home {
     }
 }
 
-impl From<Position> for Home {
+impl From<Position> for SlotId {
     fn from(Position { epoch, index }: Position) -> Self {
         Self { epoch, index: Some(index) }
     }
@@ -40,8 +44,8 @@ impl From<Position> for Home {
 
 /// Where an [`Entry`] is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Handle {
-    pub home: Home,
+pub struct EntryId {
+    pub slot_id: SlotId,
     pub place: usize,
 }
 
@@ -57,18 +61,18 @@ pub struct Entry {
     /// Where the journal holds its first certificate. Later statements have greater offsets.
     pub offset: u64,
     /// The statement that its set signed before it.
-    pub previous: Option<Handle>,
+    pub previous: Option<EntryId>,
     /// Whether its set is trusted, so that the rules for positions see it.
     pub admitted: bool,
     /// Whether it is the commit by which its commitment was decided.
     pub decides: bool,
-    /// `None` only until the certificate that brought it has been settled.
+    /// `None` only until the certificate that brought it has been judged.
     pub ruling: Option<Ruling>,
 }
 
 /// What an entry can be found by.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Probe {
+pub enum Lookup {
     Id(Digest),
     /// The commits of a view.
     Commits(View),
@@ -82,28 +86,46 @@ pub enum Probe {
 }
 
 impl Entry {
-    /// The probes that it answers to.
-    fn probes(&self) -> impl Iterator<Item = Probe> + use<> {
-        let (view, commitment) = (self.view().unwrap_or_default(), self.commitment);
-        let candidates = [
-            Probe::Id(self.id),
-            Probe::Commits(view),
-            Probe::Pair(view, commitment),
-            Probe::Results(commitment),
-            Probe::Decision(commitment),
-            Probe::Handovers,
-        ];
-        candidates.map(|probe| self.answers(&probe).then_some(probe)).into_iter().flatten()
+    /// A statement that has just arrived from the set with this number and digest.
+    pub fn new(id: Digest, statement: Statement, set: usize, set_digest: &Digest, offset: u64) -> Self {
+        let commitment = match &statement {
+            Statement::Commit(commit) => commit.commitment(set_digest),
+            Statement::Lock(lock) => lock.commitment,
+            Statement::Result(result) => result.commitment,
+            Statement::Handover { .. } | Statement::Foreign { .. } => Digest::default(),
+        };
+        Self { id, statement, commitment, set, offset, previous: None, admitted: false, decides: false, ruling: None }
     }
 
-    fn answers(&self, probe: &Probe) -> bool {
-        match (probe, &self.statement) {
-            (Probe::Id(id), _) => self.id == *id,
-            (Probe::Commits(view), Statement::Commit(commit)) => commit.view == *view,
-            (Probe::Pair(view, commitment), _) => self.view() == Some(*view) && self.commitment == *commitment,
-            (Probe::Results(commitment), Statement::Result(_)) => self.commitment == *commitment,
-            (Probe::Decision(commitment), _) => self.decides && self.commitment == *commitment,
-            (Probe::Handovers, Statement::Handover { .. }) => true,
+    /// The statement as it is reported, with this verdict.
+    pub fn standing(&self, ruling: Ruling, trust: &Trust) -> Standing {
+        let set = &trust.sets[self.set];
+        let statement = self.statement.clone();
+        Standing { id: self.id, epoch: set.epoch, set: set.digest, statement, ruling, offset: self.offset }
+    }
+
+    /// The lookups that it answers to.
+    fn lookups(&self) -> impl Iterator<Item = Lookup> + use<> {
+        let (view, commitment) = (self.view().unwrap_or_default(), self.commitment);
+        let candidates = [
+            Lookup::Id(self.id),
+            Lookup::Commits(view),
+            Lookup::Pair(view, commitment),
+            Lookup::Results(commitment),
+            Lookup::Decision(commitment),
+            Lookup::Handovers,
+        ];
+        candidates.map(|lookup| self.answers(&lookup).then_some(lookup)).into_iter().flatten()
+    }
+
+    fn answers(&self, lookup: &Lookup) -> bool {
+        match (lookup, &self.statement) {
+            (Lookup::Id(id), _) => self.id == *id,
+            (Lookup::Commits(view), Statement::Commit(commit)) => commit.view == *view,
+            (Lookup::Pair(view, commitment), _) => self.view() == Some(*view) && self.commitment == *commitment,
+            (Lookup::Results(commitment), Statement::Result(_)) => self.commitment == *commitment,
+            (Lookup::Decision(commitment), _) => self.decides && self.commitment == *commitment,
+            (Lookup::Handovers, Statement::Handover { .. }) => true,
             _ => false,
         }
     }
@@ -143,7 +165,7 @@ struct Locked {
     highest_other: Option<View>,
 }
 
-/// All strong statements of one [`Home`], in order of arrival.
+/// All strong statements of one [`SlotId`], in order of arrival.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Slot {
     entries: Vec<Entry>,
@@ -155,13 +177,13 @@ pub struct Slot {
     conflict: Option<Reason>,
     /// Makes [`Slot::find`] take constant time in a slot of any size.
     #[serde(skip)]
-    directory: OnceLock<Box<Directory>>,
+    places: OnceLock<Box<PlacesByLookup>>,
 }
 
-type Directory = HashMap<Probe, Vec<usize>>;
+type PlacesByLookup = HashMap<Lookup, Vec<usize>>;
 
-fn list(directory: &mut Directory, place: usize, probes: impl IntoIterator<Item = Probe>) {
-    probes.into_iter().for_each(|probe| directory.entry(probe).or_default().push(place));
+fn list(places: &mut PlacesByLookup, place: usize, lookups: impl IntoIterator<Item = Lookup>) {
+    lookups.into_iter().for_each(|lookup| places.entry(lookup).or_default().push(place));
 }
 
 impl Slot {
@@ -179,31 +201,31 @@ impl Slot {
         self.decided.map(|place| &self.entries[place])
     }
 
-    fn directory(&self) -> &Directory {
-        self.directory.get_or_init(|| {
-            let mut directory = Box::default();
-            self.entries.iter().enumerate().for_each(|(place, entry)| list(&mut directory, place, entry.probes()));
-            directory
+    fn places(&self) -> &PlacesByLookup {
+        self.places.get_or_init(|| {
+            let mut places = Box::default();
+            self.entries.iter().enumerate().for_each(|(place, entry)| list(&mut places, place, entry.lookups()));
+            places
         })
     }
 
-    /// The entries that answer to `probe`, earliest first.
-    pub fn find(&self, probe: Probe) -> impl Iterator<Item = (usize, &Entry)> {
+    /// The entries that answer to `lookup`, earliest first.
+    pub fn find(&self, lookup: Lookup) -> impl Iterator<Item = (usize, &Entry)> {
         const ALL: [usize; FEW] = [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15];
-        let listed = || self.directory().get(&probe).map_or(&[][..], Vec::as_slice);
+        let listed = || self.places().get(&lookup).map_or(&[][..], Vec::as_slice);
         let places = ALL.get(..self.entries.len()).unwrap_or_else(listed);
-        places.iter().map(|&place| (place, &self.entries[place])).filter(move |(_, entry)| entry.answers(&probe))
+        places.iter().map(|&place| (place, &self.entries[place])).filter(move |(_, entry)| entry.answers(&lookup))
     }
 
-    fn admitted(&self, probe: Probe) -> impl Iterator<Item = (usize, &Entry)> {
-        self.find(probe).filter(|(_, entry)| entry.admitted)
+    fn admitted(&self, lookup: Lookup) -> impl Iterator<Item = (usize, &Entry)> {
+        self.find(lookup).filter(|(_, entry)| entry.admitted)
     }
 
     /// Adds a statement that the rules do not see yet, and gives its place.
     pub fn push(&mut self, entry: Entry) -> usize {
         let place = self.entries.len();
-        if let Some(directory) = self.directory.get_mut() {
-            list(directory, place, entry.probes());
+        if let Some(places) = self.places.get_mut() {
+            list(places, place, entry.lookups());
         }
         if place == 0 {
             // A commit, a lock and a result.
@@ -233,7 +255,7 @@ impl Slot {
     fn check_votes(&mut self, place: usize, view: View) {
         let commitment = self.entries[place].commitment;
         let is_lock = matches!(self.entries[place].statement, Statement::Lock(_));
-        if !is_lock && self.admitted(Probe::Commits(view)).any(|(_, other)| other.commitment != commitment) {
+        if !is_lock && self.admitted(Lookup::Commits(view)).any(|(_, other)| other.commitment != commitment) {
             self.quarantine(Reason::Equivocation);
         }
         match &mut self.locked {
@@ -255,15 +277,15 @@ impl Slot {
 
     /// Decides `commitment` if it has both a commit and a lock in `view`, and gives its task the first time.
     fn decide(&mut self, view: View, commitment: Digest) -> Option<Text> {
-        let pair = || self.admitted(Probe::Pair(view, commitment));
+        let pair = || self.admitted(Lookup::Pair(view, commitment));
         pair().find(|(_, entry)| matches!(entry.statement, Statement::Lock(_)))?;
         let (place, task) = pair().find_map(|(place, entry)| Some((place, entry.statement.task()?.clone())))?;
-        if self.find(Probe::Decision(commitment)).next().is_some() {
+        if self.find(Lookup::Decision(commitment)).next().is_some() {
             return None;
         }
         self.entries[place].decides = true;
-        if let Some(directory) = self.directory.get_mut() {
-            list(directory, place, [Probe::Decision(commitment)]);
+        if let Some(places) = self.places.get_mut() {
+            list(places, place, [Lookup::Decision(commitment)]);
         }
         self.decided.get_or_insert(place);
         Some(task)
@@ -271,9 +293,9 @@ impl Slot {
 
     /// Looks for two digests of a decided commitment. If only the result at `new` is new, the others are known to agree.
     fn check_results(&mut self, commitment: Digest, new: Option<usize>, epoch_of: impl Fn(usize) -> Epoch) {
-        let Some((_, commit)) = self.find(Probe::Decision(commitment)).next() else { return };
+        let Some((_, commit)) = self.find(Lookup::Decision(commitment)).next() else { return };
         let digest = |entry: &Entry| entry.digest_for(commit, epoch_of(entry.set));
-        let others = self.admitted(Probe::Results(commitment)).filter(|(place, _)| Some(*place) != new);
+        let others = self.admitted(Lookup::Results(commitment)).filter(|(place, _)| Some(*place) != new);
         let mut digests = others.filter_map(|(_, entry)| digest(entry));
         let differ = digests.next().is_some_and(|first| match new {
             Some(new) => digest(&self.entries[new]).is_some_and(|digest| digest != first),

@@ -7,7 +7,7 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
-use super::Handle;
+use super::EntryId;
 use crate::protocol::{Digest, Epoch, Reason};
 
 /// A set that the ledger has met. An epoch may have several, since a wrong one must not block the right one.
@@ -17,7 +17,7 @@ pub struct KnownSet {
     pub digest: Digest,
     pub trusted: bool,
     /// The head of the list of its statements, which runs backwards.
-    pub last: Option<Handle>,
+    pub last: Option<EntryId>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

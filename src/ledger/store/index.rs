@@ -18,12 +18,14 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use super::{
     directory::{JOURNAL, create_draft},
     generations::{Generations, LIST},
+    keys::{Key, is_scattered},
     pages::CheckedPages,
     scratch::{Appended, Scratch},
+    table::Rows,
 };
 use crate::ledger::{
     error::{AtPath, LedgerError, Result},
-    rules::{Key, Rows, Shelf, Summary, is_scattered},
+    rules::Trust,
 };
 
 type Stored<T> = std::result::Result<T, redb::Error>;
@@ -37,6 +39,16 @@ type Row<'a> = (Cow<'a, [u8]>, Cow<'a, [u8]>);
 const VERSION: u32 = 3;
 
 const ROWS: TableDefinition<&[u8], &[u8]> = TableDefinition::new("rows");
+
+/// The state that is in no table, and always in memory.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Summary {
+    pub trust: Trust,
+    /// The number of changes in the feed.
+    pub feed_end: u64,
+    /// The number of double votes that are stored.
+    pub double_votes: u64,
+}
 
 /// The state that is in no table, and how much of the journal the index reflects.
 #[derive(Clone, Serialize, Deserialize)]
@@ -261,10 +273,9 @@ impl Index {
         database.close()?;
         Ok(fs::rename(draft, &self.path)?)
     }
-}
 
-impl Shelf for Index {
-    fn get<V: DeserializeOwned>(&self, key: &[u8]) -> Result<Option<(V, usize)>> {
+    /// A value with its stored size.
+    pub fn get<V: DeserializeOwned>(&self, key: &[u8]) -> Result<Option<(V, usize)>> {
         let decode = |bytes: &[u8]| {
             let damaged = |cause: postcard::Error| LedgerError::DamagedIndex {
                 path: self.path.clone(),
@@ -284,7 +295,8 @@ impl Shelf for Index {
         value.map(|value| decode(value.value())).transpose()
     }
 
-    fn is_empty(&self) -> bool {
+    /// Whether it holds nothing, as in every small ledger.
+    pub fn is_empty(&self) -> bool {
         self.scratch.is_empty() && self.snapshot.is_none()
     }
 }

@@ -10,10 +10,7 @@ use std::{
 use serde::{Serialize, de::DeserializeOwned};
 
 use super::job::Job;
-use crate::ledger::{
-    error::{AtPath, LedgerError, Result},
-    rules::encode,
-};
+use crate::ledger::error::{AtPath, LedgerError, Result};
 
 /// A record starts with the length of its body and a checksum, each 4 bytes little-endian.
 const FRAME: usize = 8;
@@ -23,6 +20,11 @@ const IN_MEMORY: usize = 4 << 20;
 
 /// Appended bytes are moved to the file once there are this many.
 const BUFFER: usize = 1 << 20;
+
+/// Appends the stored form of a value.
+pub fn encode(value: &impl Serialize, bytes: &mut Vec<u8>) {
+    *bytes = postcard::to_extend(value, std::mem::take(bytes)).expect("every stored sequence knows its length");
+}
 
 /// Bytes that are encoded in one copy, not one by one.
 pub struct Raw<'a>(pub &'a [u8]);

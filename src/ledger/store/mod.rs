@@ -8,12 +8,15 @@ mod generations;
 mod index;
 mod job;
 mod journal;
+pub mod keys;
 mod log;
 mod pages;
 mod scratch;
 mod shelving;
+mod table;
 
 pub use directory::Directory;
-pub use index::{Checkpoint, Index};
+pub use index::{Checkpoint, Index, Summary};
 pub use journal::{Journal, Record, Use};
 pub use shelving::Shelving;
+pub use table::{RowRef, Rows, Table};

@@ -9,8 +9,11 @@ use bytes::Bytes;
 use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 
-use super::log::{Log, Raw};
-use crate::ledger::{error::Result, rules::Rows};
+use super::{
+    Rows,
+    log::{Log, Raw},
+};
+use crate::ledger::error::Result;
 
 pub struct Scratch {
     log: Mutex<Log>,

@@ -10,10 +10,11 @@ use super::{
 };
 use crate::ledger::{
     error::{AtPath, Result},
-    rules::{Rows, Shelf},
+    store::Rows,
 };
 
 /// An index that shows a checkpoint's rows no later than the start of the next one.
+#[derive(Default)]
 pub struct Shelving {
     job: Option<Job<Result<(Written, usize)>>>,
     index: Arc<Index>,
@@ -57,14 +58,12 @@ impl Shelving {
     pub fn index(&self) -> &Index {
         &self.index
     }
-}
 
-impl Shelf for Shelving {
-    fn get<V: DeserializeOwned>(&self, key: &[u8]) -> Result<Option<(V, usize)>> {
+    pub fn get<V: DeserializeOwned>(&self, key: &[u8]) -> Result<Option<(V, usize)>> {
         self.index.get(key)
     }
 
-    fn is_empty(&self) -> bool {
+    pub fn is_empty(&self) -> bool {
         self.index.is_empty()
     }
 }

@@ -7,8 +7,7 @@ use foldhash::HashMap;
 use super::pool::Pool;
 use crate::{
     engine::Verified,
-    ledger::Contest,
-    protocol::{Certificate, Digest, limits::MAX_DOUBLE_VOTES},
+    protocol::{Certificate, Contest, Digest, limits::MAX_DOUBLE_VOTES},
 };
 
 /// Proof that validators observed two rival statements, which no honest one does.

@@ -1,7 +1,6 @@
-//! Maps that hold their recently used part in memory, and the rest on a shelf that the rules know nothing about.
+//! Maps that hold their recently used part in memory, and the rest in the index.
 
 use std::{
-    hash::Hash,
     mem,
     ops::Deref,
     sync::{Arc, Mutex, PoisonError},
@@ -10,6 +9,7 @@ use std::{
 use hashbrown::{HashMap, hash_map::Entry};
 use serde::{Serialize, de::DeserializeOwned};
 
+use super::{Shelving, keys::Key, log::encode};
 use crate::ledger::error::Result;
 
 /// A row of this many stored bytes is remembered by [`Table::peek`], since it may be asked for once for each of its parts.
@@ -18,21 +18,7 @@ const CROWDED_BYTES: usize = 4 << 10;
 /// Those rows are forgotten once they come to this many stored bytes.
 const REMEMBERED_BYTES: usize = 32 << 20;
 
-/// Holds the rows that tables have put away.
-pub trait Shelf {
-    /// A value with its stored size.
-    fn get<V: DeserializeOwned>(&self, key: &[u8]) -> Result<Option<(V, usize)>>;
-
-    /// Whether nothing has been put away, as in every small ledger.
-    fn is_empty(&self) -> bool;
-}
-
-/// A key whose bytes differ from those of all other tables' keys.
-pub trait Key: Clone + Eq + Hash {
-    fn encode(&self, bytes: &mut Vec<u8>);
-}
-
-/// Rows on their way to a shelf, encoded.
+/// Rows on their way to the index, encoded.
 #[derive(Default)]
 pub struct Rows {
     bytes: Vec<u8>,
@@ -55,23 +41,18 @@ impl Rows {
     }
 }
 
-/// Appends the stored form of a value.
-pub fn encode(value: &impl Serialize, bytes: &mut Vec<u8>) {
-    *bytes = postcard::to_extend(value, mem::take(bytes)).expect("every stored sequence knows its length");
-}
-
 struct Row<V> {
     value: V,
     changed: bool,
 }
 
 /// A value that is only read.
-pub enum Peeked<'a, V> {
+pub enum RowRef<'a, V> {
     Held(&'a V),
     Fetched(Arc<V>),
 }
 
-impl<V> Deref for Peeked<'_, V> {
+impl<V> Deref for RowRef<'_, V> {
     type Target = V;
 
     fn deref(&self) -> &V {
@@ -84,9 +65,9 @@ impl<V> Deref for Peeked<'_, V> {
 
 pub struct Table<K, V> {
     rows: HashMap<K, Row<V>>,
-    /// The rows that were last put away, which may not have reached the shelf yet.
+    /// The rows that were last put away, which may not have reached the index yet.
     leaving: Arc<HashMap<K, Row<V>>>,
-    /// Crowded rows as the shelf has them, and their stored size in all.
+    /// Crowded rows as the index has them, and their stored size in all.
     remembered: Mutex<(HashMap<K, Arc<V>>, usize)>,
 }
 
@@ -97,25 +78,25 @@ impl<K, V> Default for Table<K, V> {
 }
 
 impl<K: Key, V: Clone + Default + Serialize + DeserializeOwned> Table<K, V> {
-    fn fetch(shelf: &impl Shelf, key: &K) -> Result<(V, usize)> {
-        if shelf.is_empty() {
+    fn fetch(index: &Shelving, key: &K) -> Result<(V, usize)> {
+        if index.is_empty() {
             return Ok(Default::default());
         }
         let mut bytes = Vec::with_capacity(64);
         key.encode(&mut bytes);
-        Ok(shelf.get(&bytes)?.unwrap_or_default())
+        Ok(index.get(&bytes)?.unwrap_or_default())
     }
 
     /// The value, or the default one, without adding it to the table.
-    pub fn peek(&self, shelf: &impl Shelf, key: &K) -> Result<Peeked<'_, V>> {
+    pub fn peek(&self, index: &Shelving, key: &K) -> Result<RowRef<'_, V>> {
         if let Some(row) = self.rows.get(key).or_else(|| self.leaving.get(key)) {
-            return Ok(Peeked::Held(&row.value));
+            return Ok(RowRef::Held(&row.value));
         }
         let (remembered, bytes) = &mut *self.remembered.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(value) = remembered.get(key) {
-            return Ok(Peeked::Fetched(value.clone()));
+            return Ok(RowRef::Fetched(value.clone()));
         }
-        let (value, size) = Self::fetch(shelf, key).map(|(value, size)| (Arc::new(value), size))?;
+        let (value, size) = Self::fetch(index, key).map(|(value, size)| (Arc::new(value), size))?;
         if size >= CROWDED_BYTES {
             if *bytes >= REMEMBERED_BYTES {
                 (*remembered, *bytes) = Default::default();
@@ -123,30 +104,30 @@ impl<K: Key, V: Clone + Default + Serialize + DeserializeOwned> Table<K, V> {
             remembered.insert(key.clone(), value.clone());
             *bytes += size;
         }
-        Ok(Peeked::Fetched(value))
+        Ok(RowRef::Fetched(value))
     }
 
-    fn row(&mut self, shelf: &impl Shelf, key: K) -> Result<&mut Row<V>> {
+    fn row(&mut self, index: &Shelving, key: K) -> Result<&mut Row<V>> {
         Ok(match self.rows.entry(key) {
             Entry::Occupied(row) => row.into_mut(),
             Entry::Vacant(vacancy) => {
                 let value = match self.leaving.get(vacancy.key()) {
                     Some(row) => row.value.clone(),
-                    None => Self::fetch(shelf, vacancy.key())?.0,
+                    None => Self::fetch(index, vacancy.key())?.0,
                 };
                 vacancy.insert(Row { value, changed: false })
             }
         })
     }
 
-    /// The value, or the default one, kept in memory. Only its unstored parts may be changed.
-    pub fn load(&mut self, shelf: &impl Shelf, key: K) -> Result<&mut V> {
-        Ok(&mut self.row(shelf, key)?.value)
+    /// The value, or the default one, kept in memory.
+    pub fn load(&mut self, index: &Shelving, key: K) -> Result<&V> {
+        Ok(&self.row(index, key)?.value)
     }
 
     /// The value, or the default one, to be changed.
-    pub fn edit(&mut self, shelf: &impl Shelf, key: K) -> Result<&mut V> {
-        let row = self.row(shelf, key)?;
+    pub fn edit(&mut self, index: &Shelving, key: K) -> Result<&mut V> {
+        let row = self.row(index, key)?;
         row.changed = true;
         Ok(&mut row.value)
     }

@@ -1,6 +1,6 @@
 //! What rival statements disagree about.
 
-use crate::protocol::{Digest, Index, Statement, View};
+use super::{Digest, Index, Statement, View};
 
 /// A question to which an honest validator gives one answer. Two different statements of one set that answer the same
 /// one are rivals.
