@@ -22,7 +22,7 @@ use super::{
     arguments::{EngineArgs, SetArgs},
     input::InputArgs,
     report::{counted, label, status, write_counts},
-    terminal::progress,
+    setup::Setup,
 };
 
 /// How many findings of each kind the text shows.
@@ -57,24 +57,17 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<Status> {
-    let engine = args.engine.start()?;
-    let given = args.sets.load(&engine)?;
-    let stored = args.state.as_deref().map(Ledger::read).transpose()?;
-    let sets = match &stored {
-        Some(ledger) => with_sets_of(ledger, &given)?,
-        None => given,
-    };
-    let mut auditor = Auditor::new(&sets)?;
+    let mut setup = Setup::new(&args.engine, &args.sets)?;
+    let stored = args.state.as_deref().map(|directory| setup.read_ledger(directory)).transpose()?;
+    if let Some(ledger) = &stored {
+        setup.sets = with_sets_of(ledger, &setup.sets)?;
+    }
+    let mut auditor = Auditor::new(&setup.sets)?;
     if let Some(ledger) = stored {
         auditor.add_ledger(&ledger)?;
     }
-    let progress = progress(None);
-    engine.verify_arrivals(&sets, args.input.open(&progress)?, |outcomes| {
-        progress.inc(outcomes.len() as u64);
-        Ok(outcomes.iter().try_for_each(|outcome| auditor.add(outcome))?)
-    })?;
+    setup.verify_files(&args.input, |outcomes| outcomes.iter().try_for_each(|outcome| auditor.add(outcome)))?;
     let audit = auditor.finish()?;
-    progress.finish_and_clear();
 
     let mut out = BufWriter::new(io::stdout().lock());
     if args.json {
@@ -91,7 +84,6 @@ pub fn run(args: Args) -> Result<Status> {
 fn with_sets_of(ledger: &Ledger, given: &Sets) -> Result<Sets> {
     let mut sets = ledger.sets().clone();
     for set in given.iter() {
-        ledger.check_set(set.membership())?;
         if sets.get(set.membership().epoch()).is_none() {
             sets.insert(set.clone())?;
         }

@@ -19,7 +19,7 @@ use super::{
     note,
     output::write_file,
     report::counted,
-    terminal::progress,
+    setup::Setup,
 };
 
 const STATUSES: &str = "\
@@ -121,19 +121,12 @@ pub fn run(args: Args) -> Result<Status> {
 }
 
 fn load(args: &Args) -> Result<Ledger> {
-    let engine = args.engine.start()?;
-    let sets = args.sets.load(&engine)?;
+    let setup = Setup::new(&args.engine, &args.sets)?;
     if let Some(directory) = &args.state {
-        let ledger = Ledger::read(directory)?;
-        sets.iter().try_for_each(|set| ledger.check_set(set.membership()))?;
-        return Ok(ledger);
+        return setup.read_ledger(directory);
     }
-    let mut inquiry = Inquiry::new(&sets)?;
-    let progress = progress(None);
-    engine.verify_arrivals(&sets, args.input.open(&progress)?, |outcomes| {
-        progress.inc(outcomes.len() as u64);
-        Ok(inquiry.add(&outcomes)?)
-    })?;
+    let mut inquiry = Inquiry::new(&setup.sets)?;
+    setup.verify_files(&args.input, |outcomes| inquiry.add(outcomes))?;
     Ok(inquiry.finish()?)
 }
 

@@ -23,6 +23,7 @@ mod report;
 mod secret;
 mod serve;
 mod service;
+mod setup;
 mod sign;
 mod stakes;
 mod submit;

@@ -1,15 +1,14 @@
 //! Opens keystores. A password comes from a file or the terminal, never from an argument.
 
 use std::{
-    fs::File,
-    io::Read,
+    io::ErrorKind,
     path::{Path, PathBuf},
 };
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use quorate::{
     bls::SecretKey,
-    formats::{Source, strip_bom},
+    formats::{Source, read_secret},
     protocol::limits::MAX_KEY_FILE_BYTES,
     validator::{Keystore, Password},
 };
@@ -32,12 +31,15 @@ fn ask(prompt: &str) -> Result<Password> {
 
 impl PasswordArgs {
     fn read(path: &Path) -> Result<Password> {
-        // Sized at once, so that reading leaves no copies. The name is not shown: it may be a mistaken password.
-        let mut bytes = Zeroizing::new(Vec::with_capacity(MAX_KEY_FILE_BYTES + 1));
-        let read = |file: File| file.take(MAX_KEY_FILE_BYTES as u64 + 1).read_to_end(&mut bytes);
-        let length = File::open(path).and_then(read).context("cannot read the password file")?;
-        ensure!(length <= MAX_KEY_FILE_BYTES, "the password file is larger than {MAX_KEY_FILE_BYTES} bytes");
-        Ok(Password::new(str::from_utf8(strip_bom(&bytes)).context("the password file is not UTF-8 text")?))
+        // The name is not shown: it may be a mistaken password.
+        match read_secret(path) {
+            Ok(text) => Ok(Password::new(&text)),
+            Err(error) => match error.kind() {
+                ErrorKind::FileTooLarge => bail!("the password file is larger than {MAX_KEY_FILE_BYTES} bytes"),
+                ErrorKind::InvalidData => bail!("the password file is not UTF-8 text"),
+                _ => Err(error).context("cannot read the password file"),
+            },
+        }
     }
 
     /// The password for a new keystore. On the terminal it is asked for twice.

@@ -1,16 +1,19 @@
 //! What `serve`, `worker` and `submit` share: the runtime, logs, signals and arguments.
 
 use std::{
-    env, fs, io,
+    env, io,
     net::{SocketAddr, ToSocketAddrs},
     path::PathBuf,
     time::Duration,
 };
 
 use anyhow::{Context, Result};
-use quorate::service::{
-    Listener, Token,
-    nats::{Connection, Member},
+use quorate::{
+    formats::read_secret,
+    service::{
+        Listener, Token,
+        nats::{Connection, Member},
+    },
 };
 use tracing::Level;
 use tracing_subscriber::{filter::Targets, fmt, prelude::*};
@@ -76,10 +79,10 @@ pub struct TokenArgs {
 impl TokenArgs {
     pub fn bind(&self, address: SocketAddr) -> Result<Listener> {
         let token = match &self.token_file {
-            Some(path) => Some(fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))?),
-            None => env::var_os("QUORATE_TOKEN").map(|token| token.to_string_lossy().into_owned()),
+            Some(path) => Some(read_secret(path).with_context(|| format!("cannot read {}", path.display()))?),
+            None => env::var_os("QUORATE_TOKEN").map(|token| token.to_string_lossy().into_owned().into()),
         };
-        Ok(Listener::bind(address, token.as_deref().map(Token::new).transpose()?)?)
+        Ok(Listener::bind(address, token.map(|token| Token::new(&token)).transpose()?)?)
     }
 }
 

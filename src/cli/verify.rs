@@ -19,6 +19,7 @@ use super::{
     input::{InputArgs, Records},
     note,
     report::{Report, counted},
+    setup::Setup,
 };
 
 /// Give each certificate its verdict
@@ -61,8 +62,8 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<Status> {
-    let engine = args.engine.start()?;
-    let sets = args.sets.load(&engine)?;
+    let setup = Setup::new(&args.engine, &args.sets)?;
+    let Setup { engine, sets } = &setup;
     let wants_ledger = args.state.is_some() || args.task.is_some();
     ensure!(!(sets.is_foreign() && wants_ledger), "no ledger runs for a foreign set; leave out --state and --task");
     // All files are opened before the ledger, so that a misspelt name pins nothing.
@@ -72,7 +73,7 @@ pub fn run(args: Args) -> Result<Status> {
 
     if args.stateless || sets.is_foreign() {
         let mut seqs = 0..;
-        stream(&engine, &sets, records, |outcomes| {
+        stream(engine, sets, records, |outcomes| {
             outcomes.iter().zip(&mut seqs).try_for_each(|(outcome, seq)| report.add(&outcome.line(seq)))?;
             Ok(report.flush()?)
         })?;
@@ -81,12 +82,12 @@ pub fn run(args: Args) -> Result<Status> {
 
     let only_asks = args.input.files.is_empty();
     let mut ledger = match &args.state {
-        Some(directory) if only_asks => Ledger::read(directory)?,
-        Some(directory) => Ledger::open(directory, &sets)?,
-        None => Ledger::in_memory(&sets)?,
+        Some(directory) if only_asks => setup.read_ledger(directory)?,
+        Some(directory) => Ledger::open(directory, sets)?,
+        None => Ledger::in_memory(sets)?,
     };
-    check_sets(&ledger, &sets)?;
-    let status = judge(&engine, &mut ledger, records, report)?;
+    note_unused_sets(&ledger, sets);
+    let status = judge(engine, &mut ledger, records, report)?;
     let Some(task) = &args.task else { return Ok(status) };
 
     let state = ledger.task(task)?;
@@ -114,16 +115,14 @@ fn stream(
     engine.install(|| engine.verify_arrivals(sets, records, sink))
 }
 
-/// Refuses sets that the ledger could never trust, and tells of those that it has put aside for a trusted one.
-fn check_sets(ledger: &Ledger, given: &Sets) -> Result<()> {
+/// Tells of the sets that the ledger has put aside for a trusted one.
+fn note_unused_sets(ledger: &Ledger, given: &Sets) {
     for set in given.iter().map(|set| set.membership()) {
-        ledger.check_set(set)?;
         if let Some(used) = ledger.sets().get(set.epoch()).filter(|used| used.membership().digest() != set.digest()) {
             let (epoch, used) = (set.epoch(), used.membership().digest());
             note(format!("the set given for epoch {epoch} is not used: the ledger holds set {used} for that epoch"));
         }
     }
-    Ok(())
 }
 
 fn judge(engine: &Engine, ledger: &mut Ledger, records: Records, mut report: Report) -> Result<Status> {

@@ -6,8 +6,9 @@ use std::io;
 use bytes::{Buf, Bytes};
 
 use super::{
-    Content, FormatError, certificate_binary,
-    certificate_json::too_long,
+    Content, FormatError,
+    bounds::too_long,
+    certificate_binary,
     header::{HEADER_BYTES, seal, unseal},
     record::Piece,
 };

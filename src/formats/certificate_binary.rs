@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use bytes::Bytes;
 use serde::{Deserialize, Serialize, Serializer};
 
-use super::{certificate_json::check_message, spelling::abridge};
+use super::{bounds::check_message, spelling::abridge};
 use crate::protocol::{Certificate, Epoch, Kind, Malformed, Signers, Statement, Witness, limits::MAX_VALIDATORS};
 
 /// Encoded by postcard, so the order of variants and fields, here and in [`Statement`], is the format.

@@ -6,13 +6,14 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser::Serialize
 use serde_json::value::RawValue;
 
 use super::{
-    certificate_binary, index_lists,
+    bounds::{check_message, too_long},
+    index_lists,
     spelling::{FromHex, Hex, Integer, abridge, strip_bom, without_position},
 };
 use crate::protocol::{
     Attestation, Certificate, Commit, Digest, Epoch, Index, Kind, Lock, Malformed, Signers, Statement, Text, View,
     Witness,
-    limits::{MAX_FOREIGN_MESSAGE_BYTES, MAX_RECORD_BYTES, MAX_SHORT_VALUE_BYTES, MAX_VALIDATORS},
+    limits::{MAX_RECORD_BYTES, MAX_SHORT_VALUE_BYTES, MAX_VALIDATORS},
 };
 
 /// The fields of every kind. Most stay raw until the kind is known, since those of other kinds are to be ignored.
@@ -118,19 +119,6 @@ fn assemble(
     Ok(Certificate { epoch, statement, witness, observers, relays, signature: field!(hex signature) })
 }
 
-pub(super) fn too_long() -> String {
-    format!("it is longer than the limit of {MAX_RECORD_BYTES} bytes")
-}
-
-pub(super) fn check_message(statement: &Statement) -> Result<(), String> {
-    match statement {
-        Statement::Foreign { message } if message.len() > MAX_FOREIGN_MESSAGE_BYTES => {
-            Err(format!("`message` is longer than the limit of {MAX_FOREIGN_MESSAGE_BYTES} bytes"))
-        }
-        _ => Ok(()),
-    }
-}
-
 /// A long value is refused unread, since the parser's own error would quote all of it.
 fn short_value<'a, T: Deserialize<'a>>(raw: &'a RawValue) -> Result<T, String> {
     match raw.get().len() {
@@ -209,54 +197,39 @@ pub(super) fn write_unreadable(mut out: impl io::Write, malformed: &Malformed) -
     writeln!(out, "{}", serde_json::json!({ "unreadable": malformed.cause }))
 }
 
-/// The protocol's object in JSON, and an archive's record as a byte string in binary formats.
-impl Serialize for Certificate {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        if !serializer.is_human_readable() {
-            return serializer.serialize_bytes(&certificate_binary::encode(Ok(self), Vec::new()));
-        }
-        let mut map = serializer.serialize_map(None)?;
-        macro_rules! entries {
+/// Writes the protocol's JSON object.
+pub(super) fn serialize<S: Serializer>(certificate: &Certificate, serializer: S) -> Result<S::Ok, S::Error> {
+    let mut map = serializer.serialize_map(None)?;
+    macro_rules! entries {
             ($($name:ident),*) => {{ $(map.serialize_entry(stringify!($name), &$name)?;)* }};
         }
-        let Self { epoch, statement, witness, observers, relays, signature } = self;
-        let (kind, signature) = (statement.kind(), Hex(signature));
-        entries!(kind, epoch);
-        match statement {
-            Statement::Commit(Commit { view, index, task, plan, assignee }) => {
-                entries!(view, index, task, plan, assignee)
-            }
-            Statement::Lock(Lock { view, index, commitment }) => entries!(view, index, commitment),
-            Statement::Result(Attestation { commit_epoch, index, task, plan, commitment, digest }) => {
-                entries!(commit_epoch, index, task, plan, commitment, digest);
-                if witness.is_some() {
-                    entries!(witness);
-                }
-            }
-            Statement::Handover { next_set } => entries!(next_set),
-            Statement::Foreign { message } => map.serialize_entry("message", &Hex(message))?,
+    let Certificate { epoch, statement, witness, observers, relays, signature } = certificate;
+    let (kind, signature) = (statement.kind(), Hex(signature));
+    entries!(kind, epoch);
+    match statement {
+        Statement::Commit(Commit { view, index, task, plan, assignee }) => {
+            entries!(view, index, task, plan, assignee)
         }
-        let roles: &[_] = match kind {
-            Kind::Foreign => &[("signers", observers)],
-            _ => &[("observers", observers), ("relays", relays)],
-        };
-        for (name, signers) in roles {
-            match signers {
-                Signers::Indices(indices) => map.serialize_entry(name, indices)?,
-                Signers::Bitmap(bitmap) => map.serialize_entry(name, &Hex(bitmap))?,
+        Statement::Lock(Lock { view, index, commitment }) => entries!(view, index, commitment),
+        Statement::Result(Attestation { commit_epoch, index, task, plan, commitment, digest }) => {
+            entries!(commit_epoch, index, task, plan, commitment, digest);
+            if witness.is_some() {
+                entries!(witness);
             }
         }
-        entries!(signature);
-        map.end()
+        Statement::Handover { next_set } => entries!(next_set),
+        Statement::Foreign { message } => map.serialize_entry("message", &Hex(message))?,
     }
-}
-
-impl<'de> Deserialize<'de> for Certificate {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let certificate = match deserializer.is_human_readable() {
-            true => parse_certificate(Box::<RawValue>::deserialize(deserializer)?.get().as_bytes()),
-            false => certificate_binary::decode(&Deserialize::deserialize(deserializer)?),
-        };
-        certificate.map_err(de::Error::custom)
+    let roles: &[_] = match kind {
+        Kind::Foreign => &[("signers", observers)],
+        _ => &[("observers", observers), ("relays", relays)],
+    };
+    for (name, signers) in roles {
+        match signers {
+            Signers::Indices(indices) => map.serialize_entry(name, indices)?,
+            Signers::Bitmap(bitmap) => map.serialize_entry(name, &Hex(bitmap))?,
+        }
     }
+    entries!(signature);
+    map.end()
 }

@@ -15,8 +15,10 @@
 pub(crate) mod access;
 mod archive;
 mod atomic;
+mod bounds;
 mod certificate_binary;
 mod certificate_json;
+mod certificate_serde;
 mod compiled;
 mod error;
 mod header;
@@ -25,6 +27,8 @@ mod json_split;
 mod reader;
 mod record;
 mod regular_file;
+#[cfg(feature = "service")]
+mod secret;
 mod set;
 mod set_json;
 mod source;
@@ -40,6 +44,8 @@ pub use error::{FileError, FormatError};
 pub use header::{Content, Form};
 pub use reader::{Reader, Splitter};
 pub use record::Record;
+#[cfg(feature = "service")]
+pub(crate) use secret::read_secret;
 pub use set::{SetFile, read_sets};
 pub use set_json::{parse_set, parse_sets, write_set};
 pub use source::Source;

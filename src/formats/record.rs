@@ -6,7 +6,7 @@ use bytes::Bytes;
 use serde::de::DeserializeOwned;
 
 use super::{
-    certificate_binary, certificate_json,
+    bounds, certificate_binary, certificate_json,
     header::unseal,
     spelling::{abridge, without_position},
 };
@@ -62,7 +62,7 @@ impl Input for Record {
     fn parse(&self) -> Result<Certificate, Malformed> {
         let certificate = match &self.piece {
             Piece::Json { text, .. } => certificate_json::parse_certificate(&Bytes::copy_from_slice(text)),
-            Piece::TooLong { .. } => Err(Malformed::new(certificate_json::too_long())),
+            Piece::TooLong { .. } => Err(Malformed::new(bounds::too_long())),
             Piece::Archived { sealed, .. } => {
                 let copy = Bytes::copy_from_slice(sealed);
                 let body = unseal(&copy).ok_or_else(|| Malformed::new("it is damaged: it fails its checksum"));

@@ -20,6 +20,16 @@ pub struct Report {
     pub replaces: Option<Ruling>,
 }
 
+impl Report {
+    /// What follows the line of a strong certificate when the ledger changes its verdict.
+    pub(crate) fn revision(mut line: Line, ruling: Ruling) -> Self {
+        let replaces = Some(line.ruling());
+        line.rule(ruling);
+        line.detail = detail(ruling);
+        Self { line, replaces }
+    }
+}
+
 /// A strong certificate's statement, as its journal offset, and its `seq`.
 type Sighting = (u64, u64);
 
@@ -97,9 +107,7 @@ impl Run {
     /// Reports new lines for this run's certificates of a statement whose verdict has changed, and tells whether there
     /// are any. [`Run::push`] does so for the changes that this run causes.
     pub fn revise(&self, Change { standing, was, .. }: &Change, mut report: impl FnMut(Report)) -> bool {
-        if was.is_none() {
-            return false;
-        }
+        let Some(was) = *was else { return false };
         let (first, last, mut any) = ((standing.offset, 0), (standing.offset, u64::MAX), false);
         // Most changes are to a recent statement.
         let recent = self.ascending.len().saturating_sub(8);
@@ -108,15 +116,14 @@ impl Run {
         let ascending = self.ascending[start..].iter().copied().take_while(|(sighting, _)| *sighting <= last);
         let others = self.others.range(first..=last).map(|(sighting, tally)| (*sighting, *tally));
         for ((_, seq), Tally { closure, frontier }) in ascending.chain(others) {
-            let line = Line {
-                detail: detail(standing.ruling),
+            let earlier = Line {
                 closure: Some(closure),
                 frontier: Some(frontier),
                 quorum: self.quorums.get(&standing.epoch.0).copied(),
                 rival: self.rivals.get(&seq).copied(),
-                ..Line::new(seq, Some(standing.heading()), standing.ruling)
+                ..Line::new(seq, Some(standing.heading()), was)
             };
-            report(Report { line, replaces: *was });
+            report(Report::revision(earlier, standing.ruling));
             any = true;
         }
         any

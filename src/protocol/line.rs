@@ -100,6 +100,15 @@ impl Line {
         }
     }
 
+    /// Its verdict with the reason.
+    pub fn ruling(&self) -> Ruling {
+        match self.reason {
+            Some(reason) => Ruling::Because(reason),
+            None if self.verdict == Verdict::Final => Ruling::Final,
+            None => Ruling::Certified,
+        }
+    }
+
     /// Replaces the verdict and reason.
     pub fn rule(&mut self, ruling: Ruling) {
         (self.verdict, self.reason) = (ruling.verdict(), ruling.reason());

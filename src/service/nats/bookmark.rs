@@ -8,9 +8,10 @@ use futures_util::TryStreamExt;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    cluster::{Cluster, Topic},
+    cluster::Cluster,
     connection::{attempt, persist},
     messages::Label,
+    topic::Topic,
 };
 use crate::{
     protocol::{Digest, Hasher},

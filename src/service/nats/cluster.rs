@@ -19,6 +19,7 @@ use super::{
     key::ClusterKey,
     messages::Label,
     seal::Seal,
+    topic::Topic,
 };
 use crate::{
     protocol::Digest,
@@ -51,29 +52,6 @@ pub struct Member {
     /// The file of the secret key that all its workers and ledgers share. The ledger that founds the cluster makes it
     /// if it is missing.
     pub key_file: PathBuf,
-}
-
-/// One of the four streams. Each has one subject.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Topic {
-    Submitted,
-    Verdicts,
-    Reports,
-    Sets,
-}
-
-impl Topic {
-    pub fn name(self) -> &'static str {
-        ["submitted", "verdicts", "reports", "sets"][self as usize]
-    }
-
-    fn stream(self, prefix: &str) -> String {
-        format!("{prefix}-{}", self.name())
-    }
-
-    fn subject(self, prefix: &str) -> String {
-        format!("{prefix}.{}", self.name())
-    }
 }
 
 /// The description of the stream of submissions, which tells this cluster from any other.

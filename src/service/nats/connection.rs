@@ -8,9 +8,11 @@ use std::{
 
 use async_nats::{Client, ConnectOptions, Event, ServerAddr};
 use percent_encoding::percent_decode_str;
-use zeroize::Zeroizing;
 
-use crate::service::{ServiceError, error::Result, logs::throttled};
+use crate::{
+    formats::read_secret,
+    service::{ServiceError, error::Result, logs::throttled},
+};
 
 /// How long a process that is starting waits for JetStream, which answers nothing while it elects a leader.
 const ELECTION: Duration = Duration::from_secs(30);
@@ -83,7 +85,7 @@ impl Connection {
         };
         if let Some(path) = &self.credentials {
             let unreadable = |source| ServiceError::Io { path: path.clone(), source };
-            let mut text = Zeroizing::new(tokio::fs::read_to_string(path).await.map_err(unreadable)?);
+            let mut text = read_secret(path).map_err(unreadable)?;
             // The client's parser needs a final newline, which stores of secrets often drop.
             text.push('\n');
             options = options.credentials(&text).map_err(unreadable)?;

@@ -5,7 +5,10 @@ use std::time::Duration;
 use async_nats::connection::State;
 use tokio::time::{sleep, timeout};
 
-use super::cluster::{Cluster, QUEUE, Topic};
+use super::{
+    cluster::{Cluster, QUEUE},
+    topic::Topic,
+};
 use crate::service::process::Process;
 
 const INTERVAL: Duration = Duration::from_secs(1);

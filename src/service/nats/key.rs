@@ -12,7 +12,7 @@ use zeroize::Zeroizing;
 
 use super::Connection;
 use crate::{
-    formats::strip_bom,
+    formats::{read_secret, strip_bom},
     service::{ServiceError, error::Result},
 };
 
@@ -21,17 +21,13 @@ pub(super) struct ClusterKey(pub KeyPair);
 
 impl ClusterKey {
     pub fn read(path: &Path) -> Result<Self> {
-        let text = match fs::read(path) {
-            Ok(text) => Zeroizing::new(text),
-            Err(error) if error.kind() == io::ErrorKind::NotFound => {
-                return Err(ServiceError::NoKey { path: path.into() });
-            }
-            Err(error) => return Err(at(path)(error)),
-        };
-        let seed = str::from_utf8(strip_bom(&text).trim_ascii()).unwrap_or_default();
-        let unreadable =
-            |_| at(path)(io::Error::other("it is not a cluster key, which is one line that starts with S"));
-        KeyPair::from_seed(seed).map(Self).map_err(unreadable)
+        let not_a_key = || at(path)(io::Error::other("it is not a cluster key, which is one line that starts with S"));
+        let seed = read_secret(path).map_err(|error| match error.kind() {
+            io::ErrorKind::NotFound => ServiceError::NoKey { path: path.into() },
+            io::ErrorKind::InvalidData | io::ErrorKind::FileTooLarge => not_a_key(),
+            _ => at(path)(error),
+        })?;
+        KeyPair::from_seed(seed.trim_ascii()).map(Self).map_err(|_| not_a_key())
     }
 
     /// Reads the key, after making one if there is none. Only the founder of a cluster may: any other's would be wrong.

@@ -16,12 +16,13 @@ use super::{
     Member,
     backlog::{Backlog, Judged},
     bookmark::{Bookmark, Hold},
-    cluster::{ACK_WAIT, Cluster, Topic},
+    cluster::{ACK_WAIT, Cluster},
     health::{self, Role},
     messages::{Answer, Label, Proviso, Verdict},
     round::{self, Restored},
     sets::Announced,
     tail::{SealedTail, Tail},
+    topic::Topic,
     worker::{self, Batcher, Delivery},
 };
 use crate::{

@@ -21,6 +21,7 @@ mod seal;
 mod sets;
 mod submit;
 mod tail;
+mod topic;
 mod trim;
 mod worker;
 

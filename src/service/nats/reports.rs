@@ -9,12 +9,7 @@ use bytes::Bytes;
 use futures_util::future::join_all;
 use tokio::time::{Instant, sleep};
 
-use super::{
-    cluster::{Cluster, Topic},
-    messages::Answer,
-    seal::Joiner,
-    tail::PULL_BYTES,
-};
+use super::{cluster::Cluster, messages::Answer, seal::Joiner, tail::PULL_BYTES, topic::Topic};
 use crate::service::{ServiceError, error::Result, logs::throttled};
 
 /// The pause between two looks at the stream doubles from the shortest to the longest while nothing comes.

@@ -8,7 +8,7 @@ use std::collections::HashMap;
 use bytes::Bytes;
 use nkeys::KeyPair;
 
-use super::cluster::Topic;
+use super::topic::Topic;
 use crate::protocol::{Digest, Hasher};
 
 /// The key and the id of one cluster.

@@ -3,10 +3,7 @@
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
-use super::{
-    cluster::{Cluster, Topic},
-    tail::SealedTail,
-};
+use super::{cluster::Cluster, tail::SealedTail, topic::Topic};
 use crate::{
     bls::{Sets, ValidatorSet},
     engine::Engine,

@@ -12,14 +12,15 @@ use tokio::{
 
 use super::{
     Connection, KeyTrust,
-    cluster::{Cluster, Topic},
+    cluster::Cluster,
     messages::{Answer, Label},
     reports::Reports,
+    topic::Topic,
 };
 use crate::{
     formats::{Form, Record, Writer},
-    ledger::{Report, describe},
-    protocol::{Certificate, Digest, Epoch, Input, Line, Malformed, Ruling, Verdict},
+    ledger::Report,
+    protocol::{Certificate, Digest, Epoch, Input, Line, Malformed, Verdict},
     service::ServiceError,
 };
 
@@ -172,17 +173,15 @@ impl Follower {
         self.last = label.sequence;
         for (statement, ruling) in changes {
             for line in self.strong.get_mut(&statement).into_iter().flatten() {
-                let replaces = Some(ruling_of(line));
-                line.rule(ruling);
-                line.detail = ruling.reason().and_then(describe).map(String::from);
-                reports.push(Report { line: line.clone(), replaces });
+                let revision = reports.push_mut(Report::revision(line.clone(), ruling));
+                line.clone_from(&revision.line);
             }
         }
         let Some((_, first)) = self.unanswered.pop_front_if(|(awaited, _)| *awaited == label) else { return reports };
         let mut standing: Vec<Line> = Vec::new();
         for line in lines {
             let (at, line) = (line.seq as usize, Line { seq: first + line.seq, ..line });
-            reports.push(Report { line: line.clone(), replaces: standing.get(at).map(ruling_of) });
+            reports.push(Report { line: line.clone(), replaces: standing.get(at).map(Line::ruling) });
             match standing.get_mut(at) {
                 Some(earlier) => *earlier = line,
                 None => standing.push(line),
@@ -197,8 +196,4 @@ impl Follower {
         }
         reports
     }
-}
-
-fn ruling_of(line: &Line) -> Ruling {
-    line.reason.map_or(if line.verdict == Verdict::Final { Ruling::Final } else { Ruling::Certified }, Ruling::Because)
 }

@@ -15,10 +15,11 @@ use prometheus_client::metrics::counter::Counter;
 use tokio::time::{sleep, timeout};
 
 use super::{
-    cluster::{Cluster, Topic},
+    cluster::Cluster,
     connection::back_off,
     messages::Label,
     seal::{Joiner, Whole},
+    topic::Topic,
 };
 use crate::service::{ServiceError, error::Result, logs::throttled};
 

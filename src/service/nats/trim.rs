@@ -7,8 +7,9 @@ use serde::Serialize;
 use super::{
     Connection,
     bookmark::{Bookmark, Hold},
-    cluster::{Cluster, Topic},
+    cluster::Cluster,
     connection::attempt,
+    topic::Topic,
 };
 use crate::{
     ledger::Ledger,

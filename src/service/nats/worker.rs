@@ -8,12 +8,13 @@ use quorate_bls::batch::{self, Order, Policy, Queue, Ticket};
 
 use super::{
     Member,
-    cluster::{ACK_WAIT, Cluster, Topic},
+    cluster::{ACK_WAIT, Cluster},
     connection::back_off,
     health::{self, Role},
     messages::{Label, Submission, Verdict},
     sets::Announced,
     tail::pull,
+    topic::Topic,
 };
 use crate::{
     bls::Sets,

@@ -10,7 +10,7 @@ use crate::{
     bls::Signature,
     engine::Verified,
     ledger::Turnout,
-    protocol::{Certificate, Members, Membership, Role, Ruling, Statement, Tally, Witness},
+    protocol::{Certificate, Members, Membership, Role, Ruling, SignatureBytes, Statement, Tally, Witness},
 };
 
 #[derive(Debug)]
@@ -108,20 +108,26 @@ impl Pool {
             None => observers.is_empty(),
             witness => witness == self.witness,
         };
-        witness_fits
-            && match sole_signer(&observers, &relays) {
-                Some((signer, role)) => {
-                    self.votes.get(signer, role).is_some_and(|vote| vote.signature.to_bytes() == certificate.signature)
-                }
-                None => self.partials.holds(&observers, &relays, &certificate.signature),
-            }
+        let is_same = |vote: &Vote| vote.signature.to_bytes() == certificate.signature;
+        witness_fits && self.finds(&observers, &relays, &certificate.signature, is_same)
     }
 
     /// Whether an authentic certificate of this statement is a repeat.
     pub fn has(&self, verified: &Verified) -> bool {
-        match sole_signer(verified.observers(), verified.relays()) {
-            Some((signer, role)) => self.votes.get(signer, role).is_some(),
-            None => self.partials.holds(verified.observers(), verified.relays(), verified.signature()),
+        // A validator has only one authentic vote in each role, so the signatures need no comparing.
+        self.finds(verified.observers(), verified.relays(), verified.signature(), |_| true)
+    }
+
+    fn finds(
+        &self,
+        observers: &Members,
+        relays: &Members,
+        signature: &SignatureBytes,
+        is_same: impl FnOnce(&Vote) -> bool,
+    ) -> bool {
+        match sole_signer(observers, relays) {
+            Some((signer, role)) => self.votes.get(signer, role).is_some_and(is_same),
+            None => self.partials.holds(observers, relays, signature),
         }
     }
 
