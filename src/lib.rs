@@ -3,6 +3,11 @@
 //! A certificate flows one way: bytes, [`protocol::Certificate`], [`engine::Verified`], ledger, verdict line. Each
 //! module imports only from those listed before it.
 
+#![cfg_attr(
+    not(feature = "cli"),
+    allow(dead_code, reason = "some private items serve only the command or the service")
+)]
+
 pub mod protocol;
 
 pub mod bls;

@@ -2,6 +2,7 @@
 
 mod outcome;
 mod stream;
+mod weighed;
 
 use std::{num::NonZeroUsize, sync::Arc};
 
@@ -9,6 +10,7 @@ use bytes::Bytes;
 pub use outcome::{Outcome, Refusal, Verified};
 use rayon::{ThreadPool, ThreadPoolBuildError, ThreadPoolBuilder, prelude::*};
 pub use stream::Arrivals;
+use weighed::Weighed;
 
 use crate::{
     bls::{BackendChoice, BackendError, Claim, Sets, Stage, ValidatorSet, Verifier},
@@ -51,7 +53,7 @@ pub struct Engine {
 /// A certificate that lacks only the check of its signature.
 struct Candidate<'a> {
     set: &'a ValidatorSet,
-    verified: Verified,
+    weighed: Weighed,
     messages: [Bytes; 2],
 }
 
@@ -120,7 +122,7 @@ impl Engine {
         } else {
             self.install(|| self.verifier.verify(&claims, true))
         };
-        candidate.verified.settle(signatures[0])
+        Outcome::of(candidate.weighed, signatures[0])
     }
 
     fn verify_batch<I: Input>(&self, sets: &Sets, inputs: &[I]) -> Vec<Outcome> {
@@ -136,7 +138,7 @@ impl Engine {
         let signatures = self.verifier.verify(&claims, true);
 
         let settle = |(candidate, place): (Result<Candidate, Refusal>, usize)| match candidate {
-            Ok(candidate) => candidate.verified.settle(signatures[place]),
+            Ok(candidate) => Outcome::of(candidate.weighed, signatures[place]),
             Err(refusal) => Outcome::Refused(refusal),
         };
         candidates.into_par_iter().zip(claim_places).with_min_len(OUTCOMES_A_TASK).map(settle).collect()
@@ -147,17 +149,17 @@ impl<'a> Candidate<'a> {
     fn new(sets: &'a Sets, input: &impl Input) -> Result<Self, Refusal> {
         let certificate = input.parse()?;
         let set = sets.get(certificate.epoch).ok_or_else(|| Refusal::without_set(sets, &certificate))?;
-        let verified = Verified::vouched_for(set.membership(), certificate)?;
-        let message = |role| match verified.signers(role).is_empty() {
+        let weighed = Weighed::new(set.membership(), certificate)?;
+        let message = |role| match weighed.signers(role).is_empty() {
             true => Bytes::new(),
-            false => verified.statement().message(verified.id(), role, verified.witness()),
+            false => weighed.statement.message(&weighed.id, role, weighed.witness.as_ref()),
         };
-        Ok(Self { set, messages: [Role::Observer, Role::Relay].map(message), verified })
+        Ok(Self { set, messages: [Role::Observer, Role::Relay].map(message), weighed })
     }
 
     fn claim(&self) -> Claim<'_> {
-        let Self { set, verified, messages: [observed, relayed] } = self;
-        let parts = [(verified.observers(), &observed[..]), (verified.relays(), &relayed[..])];
-        Claim { keys: set.keys(), dst: set.membership().message_dst(), parts, signature: verified.signature() }
+        let Self { set, weighed, messages: [observed, relayed] } = self;
+        let parts = [(&weighed.observers, &observed[..]), (&weighed.relays, &relayed[..])];
+        Claim { keys: set.keys(), dst: set.membership().message_dst(), parts, signature: &weighed.signature }
     }
 }

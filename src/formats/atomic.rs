@@ -85,7 +85,7 @@ impl AtomicFile {
     }
 
     /// Where this process can read the bytes until the commit.
-    pub fn temporary_path(&self) -> &Path {
+    pub(crate) fn temporary_path(&self) -> &Path {
         match &self.temporary {
             Temporary::Named(name) => name,
             #[cfg(target_os = "linux")]

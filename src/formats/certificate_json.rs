@@ -2,7 +2,7 @@
 
 use std::{fmt, io, mem};
 
-use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser::SerializeMap};
+use serde::{Deserialize, Deserializer, Serializer, de, ser::SerializeMap};
 use serde_json::value::RawValue;
 
 use super::{

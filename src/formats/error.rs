@@ -7,6 +7,7 @@ use crate::protocol::{Escaped, SetError};
 /// What is wrong with a file, a pipe or a request body.
 #[derive(Debug, thiserror::Error)]
 #[allow(missing_docs, reason = "the messages describe the fields")]
+#[non_exhaustive]
 pub enum FormatError {
     #[error(transparent)]
     Io(#[from] io::Error),

@@ -42,13 +42,12 @@ pub use certificate_json::{parse_certificate, write_certificate};
 pub use compiled::write_compiled_set;
 pub use error::{FileError, FormatError};
 pub use header::{Content, Form};
-pub use reader::{Reader, Splitter};
+pub use reader::Reader;
 pub use record::Record;
 #[cfg(feature = "service")]
 pub(crate) use secret::read_secret;
 pub use set::{SetFile, read_sets};
-pub use set_json::{parse_set, parse_sets, write_set};
+pub use set_json::{parse_set, write_set};
 pub use source::Source;
-pub use spelling::{FromHex, Hex, Integer, strip_bom};
-pub(crate) use spelling::{abridge, without_position};
+pub(crate) use spelling::{Hex, Integer, abridge, strip_bom, without_position};
 pub use writer::Writer;

@@ -22,7 +22,7 @@ enum State {
 /// [`push`](Self::push) a chunk, take records with [`next_record`](Self::next_record) until it gives `None`, and
 /// repeat. After the last chunk call [`finish`](Self::finish) and take the rest. Where chunks end makes no difference.
 #[derive(Debug)]
-pub struct Splitter {
+struct Splitter {
     name: Arc<str>,
     state: State,
     buffer: Bytes,

@@ -43,6 +43,18 @@ impl SetFile {
 }
 
 /// The sets in these files, JSON or compiled. `check` is usually `engine.set_loader()`.
+///
+/// ```
+/// use quorate::{
+///     engine::{Engine, Options},
+///     formats::read_sets,
+/// };
+///
+/// let engine = Engine::new(Options::default())?;
+/// let sets = read_sets(["datasets/sample/set-0.json"], engine.set_loader())?;
+/// assert_eq!(sets.iter().len(), 1);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 pub fn read_sets(
     paths: impl IntoIterator<Item = impl AsRef<Path>>,
     mut check: impl FnMut(&SetDraft) -> Result<ValidatorSet, SetError>,

@@ -6,6 +6,23 @@ use super::{Content, Form, archive, certificate_json};
 use crate::protocol::{Certificate, Malformed};
 
 /// Writes JSON Lines or an archive. An archive that is not [finished](Self::finish) reads as cut short.
+///
+/// ```
+/// use quorate::{
+///     formats::{Form, Reader, Source, Writer},
+///     protocol::Input,
+/// };
+///
+/// # use quorate::workload::{Spec, Workload};
+/// # let certificate = Workload::new(Spec { validators: 4, certificates: 3, ..Spec::default() })?.certificates().remove(0);
+/// let mut writer = Writer::new(Vec::new(), Form::Binary)?;
+/// writer.write(&certificate)?;
+/// let archive = writer.finish()?;
+///
+/// let record = Reader::new(Source::from_bytes("archive", archive)).next().unwrap()?;
+/// assert_eq!(record.parse().unwrap(), certificate);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Debug)]
 pub struct Writer<W> {
     out: W,

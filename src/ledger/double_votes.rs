@@ -98,7 +98,7 @@ impl Ledger {
     }
 
     /// How many double votes were found before the feed reached `cursor`.
-    pub fn double_votes_before(&self, cursor: u64) -> Result<u64> {
+    pub(crate) fn double_votes_before(&self, cursor: u64) -> Result<u64> {
         let mut known_before = 0;
         let mut at_most = self.double_vote_count();
         while known_before < at_most {

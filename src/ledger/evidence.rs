@@ -22,8 +22,8 @@ use crate::{
 
 impl Ledger {
     /// Keeps each pair of authentic certificates that proves something new: that a validator observed both sides of a
-    /// [`Contest`]. Others are passed over. Like [`Ledger::stage`], it lasts only once committed.
-    pub fn stage_double_votes<'a>(&mut self, pairs: impl IntoIterator<Item = [&'a Verified; 2]>) -> Result<()> {
+    /// contest. Others are passed over. Like [`Ledger::stage`], it lasts only once committed.
+    pub(crate) fn stage_double_votes<'a>(&mut self, pairs: impl IntoIterator<Item = [&'a Verified; 2]>) -> Result<()> {
         self.write(|ledger| {
             for [first, second] in pairs {
                 if let Some(set) = ledger.number(first.membership()) {

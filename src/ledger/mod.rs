@@ -35,10 +35,12 @@ pub use explain::{Exhibit, Explanation, Finding, Inquiry, Signer, Subject};
 pub use feed::{Change, Standing};
 pub(crate) use open::Footprint;
 pub use open::Pruned;
-pub use participation::{Conduct, Participation, Turnout};
+pub(crate) use participation::Turnout;
+pub use participation::{Conduct, Participation};
 pub use questions::{Assignment, TaskState, TaskStatus};
 pub use run::{Report, Run};
-pub use words::{describe, in_words};
+#[cfg(feature = "cli")]
+pub(crate) use words::in_words;
 
 use self::{
     sets::HeldSets,
@@ -50,6 +52,23 @@ use self::{
 ///
 /// It reaches the same verdicts in memory and in a directory. One in a directory returns a verdict only once that is
 /// on disk, so it needs no closing. After a failure to read or write, every call fails until it is opened again.
+///
+/// ```
+/// use quorate::ledger::{Ledger, TaskStatus};
+///
+/// # use quorate::{engine::{Engine, Options, Outcome}, workload::{Spec, Workload}};
+/// # let workload = Workload::new(Spec { validators: 4, certificates: 3, ..Spec::default() })?;
+/// # let (sets, certificates) = (workload.sets(), workload.certificates());
+/// let engine = Engine::new(Options::default())?;
+/// let mut ledger = Ledger::in_memory(&sets)?;
+/// // The commit, the lock and the result of one task.
+/// let outcomes = engine.verify(&sets, &certificates);
+/// ledger.apply(outcomes.iter().filter_map(Outcome::authentic))?;
+///
+/// let task = certificates[0].statement.task().unwrap();
+/// assert_eq!(ledger.task(task)?.status, TaskStatus::Final);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 pub struct Ledger {
     state: State,
     journal: Journal,

@@ -142,7 +142,7 @@ impl Serialize for Participation {
 
 impl Ledger {
     /// The id and turnout of each of a set's last `count` strong statements, latest first. Pruned ones are left out.
-    pub fn recent_turnout(&self, set: &Membership, count: usize) -> Result<Vec<(Digest, Turnout)>> {
+    pub(crate) fn recent_turnout(&self, set: &Membership, count: usize) -> Result<Vec<(Digest, Turnout)>> {
         self.check_running()?;
         let mut next = self.number(set).and_then(|number| self.state.summary.trust.sets[number].last);
         let mut recent = Vec::new();

@@ -106,7 +106,7 @@ impl Run {
 
     /// Reports new lines for this run's certificates of a statement whose verdict has changed, and tells whether there
     /// are any. [`Run::push`] does so for the changes that this run causes.
-    pub fn revise(&self, Change { standing, was, .. }: &Change, mut report: impl FnMut(Report)) -> bool {
+    pub(crate) fn revise(&self, Change { standing, was, .. }: &Change, mut report: impl FnMut(Report)) -> bool {
         let Some(was) = *was else { return false };
         let (first, last, mut any) = ((standing.offset, 0), (standing.offset, u64::MAX), false);
         // Most changes are to a recent statement.

@@ -78,6 +78,7 @@ pub(super) fn describe(index: usize, name: Option<&Text>) -> String {
 /// Why a validator set is refused.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[allow(missing_docs, reason = "the messages describe the fields")]
+#[non_exhaustive]
 pub enum SetError {
     #[error("the set has {validators} validators; the limit is {MAX_VALIDATORS}")]
     TooLarge { validators: usize },

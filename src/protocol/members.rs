@@ -23,6 +23,7 @@ impl Default for Signers {
 /// Why a certificate's signers do not fit its set.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[allow(missing_docs, reason = "the messages describe the fields")]
+#[non_exhaustive]
 pub enum SignersError {
     #[error("nobody signed")]
     Nobody,

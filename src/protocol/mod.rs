@@ -16,7 +16,7 @@ mod verdict;
 mod weighing;
 
 pub use certificate::{Certificate, Input, Malformed};
-pub use contest::Contest;
+pub(crate) use contest::Contest;
 pub use digest::{Digest, Hasher};
 pub use draft::{Foreign, SetDraft, SetError, Validator};
 pub use line::{Heading, Line, Rival};

@@ -31,6 +31,7 @@ pub enum Verdict {
 /// Why a certificate is neither `final` nor `certified`. Stored formats number these in order: add new ones last.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
 pub enum Reason {
     /// The record is not a certificate of this set's kind.
     Malformed,

@@ -35,6 +35,23 @@ pub struct Server {
 
 /// Serves until `stop` completes and the requests then under way have been answered. Health checks are answered from
 /// the start, while the sets and the ledger load.
+///
+/// ```no_run
+/// use quorate::service::{Keeping, Listener, Server, serve};
+///
+/// # async fn example() -> Result<(), Box<dyn std::error::Error>> {
+/// let listener = Listener::bind("127.0.0.1:8080".parse()?, None)?;
+/// let server = Server {
+///     validators: vec!["set-0.json".into()],
+///     engine: Default::default(),
+///     keeping: Keeping::Directory("ledger".into()),
+///     queue: 65_536,
+///     cluster: None,
+/// };
+/// serve(listener, server, std::future::pending()).await?;
+/// # Ok(())
+/// # }
+/// ```
 pub async fn serve(listener: Listener, server: Server, stop: impl Future<Output = ()>) -> Result<(), ServiceError> {
     let Server { validators, engine: options, keeping, queue, cluster } = server;
     let engine = Engine::new(options)?;

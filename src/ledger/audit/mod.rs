@@ -46,6 +46,22 @@ impl Note {
 }
 
 /// Gathers certificates for an [`Audit`]. It holds about 130 bytes for each, and the rest in a temporary file.
+///
+/// ```
+/// use quorate::ledger::Auditor;
+///
+/// # use quorate::{engine::{Engine, Options, Outcome}, workload::{Spec, Workload}};
+/// # let workload = Workload::new(Spec { validators: 4, certificates: 3, ..Spec::default() })?;
+/// # let (sets, certificates) = (workload.sets(), workload.certificates());
+/// let engine = Engine::new(Options::default())?;
+/// let mut auditor = Auditor::new(&sets)?;
+/// // A commit and its lock, without the result.
+/// for outcome in engine.verify(&sets, &certificates[..2]) {
+///     auditor.add(&outcome)?;
+/// }
+/// assert_eq!(auditor.finish()?.commitments_without_result.len(), 1);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 pub struct Auditor {
     ledger: Ledger,
     certificates: Journal,

@@ -9,6 +9,23 @@ use crate::{
 
 /// Builds a ledger in memory. A ledger compares a certificate only with the strong rivals that came before it, so this
 /// sets aside those that may have others, and applies them again at the end.
+///
+/// ```
+/// use quorate::ledger::{Inquiry, Subject};
+///
+/// # use quorate::{engine::{Engine, Options, Outcome}, workload::{Spec, Workload}};
+/// # let workload = Workload::new(Spec { validators: 4, certificates: 3, ..Spec::default() })?;
+/// # let (sets, certificates) = (workload.sets(), workload.certificates());
+/// let engine = Engine::new(Options::default())?;
+/// let mut inquiry = Inquiry::new(&sets)?;
+/// inquiry.add(&engine.verify(&sets, &certificates))?;
+///
+/// let task = certificates[0].statement.task().unwrap();
+/// let story = inquiry.finish()?.explain(&Subject::Task(task.clone()))?;
+/// assert_eq!(story.statements.len(), 3);
+/// assert!(!story.has_conflict());
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 pub struct Inquiry {
     ledger: Ledger,
     set_aside: Journal,

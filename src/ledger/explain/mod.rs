@@ -28,6 +28,7 @@ const TASKS_PAST_FORK: usize = 1000;
 /// What to explain.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
+#[non_exhaustive]
 pub enum Subject {
     /// A task.
     Task(Text),

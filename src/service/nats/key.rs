@@ -43,6 +43,7 @@ impl ClusterKey {
 
 /// Whose seal a client believes.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub enum KeyTrust {
     /// That of this public key, which the ledger logs at its start.
     Pinned(String),

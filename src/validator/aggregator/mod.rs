@@ -60,6 +60,22 @@ pub struct Usage {
 ///
 /// When memory runs out, each validator keeps its newest votes up to a share in proportion to its weight. So those who
 /// flood it with statements push out only their own.
+///
+/// ```
+/// use quorate::validator::{Aggregator, Receipt};
+///
+/// # use quorate::{engine::{Engine, Options, Outcome}, workload::{Spec, Workload}};
+/// # let workload = Workload::new(Spec { validators: 4, certificates: 3, ..Spec::default() })?;
+/// # let (sets, certificates) = (workload.sets(), workload.certificates());
+/// let engine = Engine::new(Options::default())?;
+/// # let votes = &certificates[..1];
+/// let mut aggregator = Aggregator::default();
+/// for receipt in aggregator.submit(&engine, &sets, votes) {
+///     let Receipt::Counted { statement, .. } = receipt else { panic!("a new, authentic vote is counted") };
+///     assert!(aggregator.best(&statement).is_some_and(|certificate| certificate.is_strong()));
+/// }
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Debug)]
 pub struct Aggregator {
     pools: HashMap<Digest, Pool>,
@@ -163,17 +179,17 @@ impl Aggregator {
     }
 
     /// [`Aggregator::best`], if a quorum has signed it and no earlier call gave one with the same verdict.
-    pub fn take_new_quorum(&mut self, statement: &Digest) -> Option<Verified> {
+    pub(crate) fn take_new_quorum(&mut self, statement: &Digest) -> Option<Verified> {
         self.pools.get_mut(statement)?.take_new_quorum()
     }
 
     /// All who have voted for a statement, whether or not its best certificate has them.
-    pub fn turnout(&self, statement: &Digest) -> Option<Turnout> {
+    pub(crate) fn turnout(&self, statement: &Digest) -> Option<Turnout> {
         self.pools.get(statement).map(Pool::turnout)
     }
 
     /// The ids of the last `count` statements of a set for which [`Aggregator::take_new_quorum`] has given anything.
-    pub fn recent_quorums(&self, set: &Membership, count: usize) -> Vec<Digest> {
+    pub(crate) fn recent_quorums(&self, set: &Membership, count: usize) -> Vec<Digest> {
         let mut quorums = Vec::new();
         for (id, pool) in &self.pools {
             if pool.has_had_quorum() && pool.membership().digest() == set.digest() {
