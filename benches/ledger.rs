@@ -71,46 +71,45 @@ fn peak_memory() -> String {
     kilobytes.map_or("unknown".into(), |kilobytes: f64| format!("{:.0} MB", kilobytes * 1.024e-3))
 }
 
-/// The time that this thread and, in hundredths of a second, all others have spent on a processor.
-fn processor_times() -> [f64; 2] {
-    // Yielding brings the kernel's count of this thread's time up to date.
+/// The seconds that this thread has spent on a processor. The ledger starts no other.
+fn processor_time() -> f64 {
+    // Yielding brings the kernel's count up to date.
     std::thread::yield_now();
-    let read = |path| fs::read_to_string(path).unwrap_or_default();
-    let own = read("/proc/thread-self/schedstat").split(' ').next().and_then(|time| time.parse().ok()).unwrap_or(0.0);
-    let ticks: f64 = read("/proc/self/stat").split(' ').skip(13).take(2).filter_map(|it| it.parse::<f64>().ok()).sum();
-    [own / 1e9, ticks / 100.0 - own / 1e9]
+    let counts = fs::read_to_string("/proc/thread-self/schedstat").unwrap_or_default();
+    counts.split(' ').next().and_then(|nanoseconds| nanoseconds.parse().ok()).unwrap_or(0.0) / 1e9
 }
 
-/// Gives the processor time of each stage, in turn on this thread, and that of the threads that write for the ledger.
+/// Prints the processor time that applying and storing take, and that which the verdict lines take.
 fn feed(case: &str, ledger: &mut Ledger, batch: usize, mut outcomes: impl Iterator<Item = Outcome>) {
     let (mut run, mut count, mut json) = (Run::default(), 0, Vec::new());
-    let ([_, others], mut applying, mut telling, mut waited) = (processor_times(), 0.0, 0.0, Duration::ZERO);
+    let (mut applying, mut telling, mut waited) = (0.0, 0.0, Duration::ZERO);
     let piece = if case.starts_with("stored") { batch } else { 256 };
     loop {
         let batch: Vec<_> = outcomes.by_ref().take(batch).collect();
         if batch.is_empty() {
             break;
         }
-        let ([start, _], clock) = (processor_times(), Instant::now());
+        let start = processor_time();
+        let clock = Instant::now();
         let apply = |piece: &[Outcome]| ledger.apply(piece.iter().filter_map(Outcome::authentic)).unwrap();
         let answers: Vec<_> = batch.chunks(piece).map(apply).collect();
         waited += clock.elapsed();
-        let [applied, _] = processor_times();
+        let applied = processor_time();
         for (outcome, answer) in batch.iter().zip(answers.into_iter().flatten()) {
             run.push(outcome, Some(&answer), |report| {
                 json.clear();
                 serde_json::to_writer(std::hint::black_box(&mut json), &report.line).unwrap();
             });
         }
-        (applying, telling) = (applying + applied - start, telling + processor_times()[0] - applied);
+        applying += applied - start;
+        telling += processor_time() - applied;
         count += batch.len();
     }
-    let writing = (processor_times()[1] - others).max(0.0);
-    let [applying, telling, writing] = [applying, telling, writing].map(|time| 1e6 * time / count as f64);
+    let [applying, telling] = [applying, telling].map(|time| 1e6 * time / count as f64);
     let (rate, memory) = (count as f64 / waited.as_secs_f64(), peak_memory());
     println!(
-        "{case:22}{count:>8} applied at {rate:>8.0}/s; µs of CPU each: {applying:.2} to apply, {telling:.2} for JSON \
-         lines, {writing:.2} to write; {memory}"
+        "{case:22}{count:>8} applied at {rate:>8.0}/s; µs of CPU each: {applying:.2} to apply and store, \
+         {telling:.2} for JSON lines; {memory}"
     );
 }
 

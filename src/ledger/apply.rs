@@ -13,8 +13,9 @@ use crate::{
     protocol::{Digest, Membership, Rival, Ruling, Statement, limits::MAX_BOOKMARK_BYTES},
 };
 
-/// The index is brought up to date once it lacks this many records or bytes. They bound the time to open a ledger.
-pub(super) const BACKLOG_RECORDS: usize = 1 << 15;
+/// The index is brought up to date once it lacks this many records or bytes. They bound the time to open a ledger,
+/// and the time for which a batch waits behind a checkpoint.
+pub(super) const BACKLOG_RECORDS: usize = 1 << 13;
 const BACKLOG_BYTES: u64 = 256 << 20;
 
 /// A ledger in memory has nothing to sync, and is faster with tables that fit the processor's cache.
@@ -172,20 +173,19 @@ impl Ledger {
         if self.stopped { Err(LedgerError::Stopped) } else { Ok(()) }
     }
 
-    /// Moves the rules' rows to the index if enough have gathered. They must reflect the journal up to `offset`.
+    /// Moves the tables' rows to the index if enough have gathered. They must reflect the journal up to `offset`.
     pub(super) fn checkpoint_if_due(&mut self, offset: u64) -> Result<()> {
-        self.state.index.poll()?;
         // A crowded position is written whole, so it waits for work in proportion to its size.
-        let limit = self.backlog.limit.max(self.state.index.longest_row / 64);
+        let limit = self.backlog.limit.max(self.backlog.longest_row / 64);
         let many = self.backlog.records >= limit || self.state.held() >= 2 * limit;
-        if many || offset - self.backlog.from >= BACKLOG_BYTES {
-            let checkpoint =
-                || Checkpoint { offset, bookmark: self.bookmark.clone(), summary: self.state.summary.clone() };
-            let (checkpoint, rows) = (self.directory.is_some().then(checkpoint), self.state.put_away());
-            self.state.index.store(rows, checkpoint)?;
-            self.backlog = Backlog { from: offset, records: 0, ..self.backlog };
+        if !many && offset - self.backlog.from < BACKLOG_BYTES {
+            return Ok(());
         }
-        Ok(())
+        let rows = self.state.drain();
+        let longest_row = rows.iter().map(|(_, value)| value.len()).max().unwrap_or(0);
+        self.backlog = Backlog { from: offset, records: 0, longest_row, ..self.backlog };
+        let checkpoint = || Checkpoint { offset, bookmark: self.bookmark.clone(), summary: self.state.summary.clone() };
+        self.state.index.write(rows, checkpoint)
     }
 }
 

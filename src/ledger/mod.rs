@@ -87,6 +87,8 @@ struct Backlog {
     records: usize,
     /// The number of records that calls for a checkpoint.
     limit: usize,
+    /// The size of the longest row of the last checkpoint.
+    longest_row: usize,
 }
 
 impl std::fmt::Debug for Ledger {

@@ -11,7 +11,7 @@ use super::{
     rules::{Lookup, SlotId},
     sets::HeldSets,
     state::State,
-    store::{Checkpoint, Directory, Index, Journal, Record, Shelving, Summary, Use},
+    store::{Checkpoint, Directory, Index, Journal, Record, Summary, Use},
 };
 use crate::{
     bls::Sets,
@@ -51,8 +51,8 @@ impl Ledger {
         limit: usize,
     ) -> Self {
         let Checkpoint { offset, bookmark, summary } = checkpoint;
-        let state = State { index: Shelving::new(index), summary, ..State::default() };
-        let backlog = Backlog { from: offset, records: 0, limit };
+        let state = State { index, summary, ..State::default() };
+        let backlog = Backlog { from: offset, records: 0, limit, longest_row: 0 };
         Self { state, journal, held_sets: HeldSets::default(), bookmark, backlog, stopped: false, directory }
     }
 
@@ -118,7 +118,7 @@ impl Ledger {
         self.check_running()?;
         let Some(directory) = self.directory.as_ref().filter(|directory| !directory.is_writer()) else { return Ok(()) };
         // An old snapshot of the index keeps the writer from reusing its pages, so it is let go now and then.
-        if self.journal.is_replaced()? || self.state.index.index().is_outgrown() {
+        if self.journal.is_replaced()? || self.state.index.is_outgrown() {
             *self = Self::read(directory.path())?;
             return Ok(());
         }

@@ -7,7 +7,7 @@ use super::{
     error::Result,
     rules::{Agenda, Entry, EntryId, Lookup, Slot, SlotId, Task},
     store::{
-        RowRef, Rows, Shelving, Summary, Table,
+        Index, RowRef, Rows, Summary, Table,
         keys::{DoubleVoteNumber, FeedPage, FirstCertificate, ResultsOf, StatementId, Topic, ValidatorId},
     },
 };
@@ -41,7 +41,7 @@ pub struct Offence {
 
 #[derive(Default)]
 pub struct State {
-    pub index: Shelving,
+    pub index: Index,
     pub summary: Summary,
     /// Kept only to reuse its memory.
     pub agenda: Agenda,
@@ -70,27 +70,19 @@ impl State {
         self.slots.held() + self.tasks.held() + self.first_results.held() + evidence
     }
 
-    /// Empties the tables, and gives what encodes their rows. The index must show those before the tables are used
-    /// after the next call.
-    pub fn put_away(&mut self) -> impl FnOnce() -> Rows + Send + use<> {
-        let tables: [Box<dyn FnOnce(&mut Rows) + Send>; _] = [
-            Box::new(self.slots.put_away()),
-            Box::new(self.tasks.put_away()),
-            Box::new(self.first_results.put_away()),
-            Box::new(self.feed.put_away()),
-            Box::new(self.ids.put_away()),
-            Box::new(self.later.put_away()),
-            Box::new(self.double_votes.put_away()),
-            Box::new(self.by_topic.put_away()),
-            Box::new(self.offences.put_away()),
-        ];
-        move || {
-            let mut rows = Rows::default();
-            for encode in tables {
-                encode(&mut rows);
-            }
-            rows
-        }
+    /// Empties the tables, and gives their changed rows for the index.
+    pub fn drain(&mut self) -> Rows {
+        let mut rows = Rows::default();
+        self.slots.drain_into(&mut rows);
+        self.tasks.drain_into(&mut rows);
+        self.first_results.drain_into(&mut rows);
+        self.feed.drain_into(&mut rows);
+        self.ids.drain_into(&mut rows);
+        self.later.drain_into(&mut rows);
+        self.double_votes.drain_into(&mut rows);
+        self.by_topic.drain_into(&mut rows);
+        self.offences.drain_into(&mut rows);
+        rows
     }
 
     pub fn slot(&self, slot_id: SlotId) -> Result<RowRef<'_, Slot>> {

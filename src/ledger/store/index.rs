@@ -1,4 +1,4 @@
-//! The rules' rows as of a checkpoint: in redb for the writer of a kept ledger, and otherwise in a scratch log.
+//! The tables' rows as of a checkpoint: in redb for the writer of a kept ledger, and otherwise in a scratch log.
 
 use std::{
     borrow::Cow,
@@ -20,7 +20,7 @@ use super::{
     generations::{Generations, LIST},
     keys::{Key, is_scattered},
     pages::CheckedPages,
-    scratch::{Appended, Scratch},
+    scratch::Scratch,
     table::Rows,
 };
 use crate::ledger::{
@@ -69,13 +69,6 @@ impl Key for Special {
     fn encode(&self, bytes: &mut Vec<u8>) {
         bytes.push(*self as u8);
     }
-}
-
-/// Rows that [`Index::write`] has written, and that the index does not show yet.
-pub enum Written {
-    Scratch(Vec<Appended>),
-    /// The fingerprints of their generation.
-    Stored(Vec<u8>),
 }
 
 #[derive(Default)]
@@ -159,10 +152,6 @@ impl Index {
         Ok(self.get(&[key as u8])?.map(|(value, _)| value))
     }
 
-    pub fn path(&self) -> &Path {
-        &self.path
-    }
-
     /// Takes a snapshot of the last checkpoint, opening the file if need be.
     fn attach(&mut self) -> Stored<()> {
         let transaction = match (&self.database, self.writes_for) {
@@ -237,31 +226,21 @@ impl Index {
         Ok((placed, list))
     }
 
-    /// Writes rows, and the checkpoint that they belong to, at once. Another thread may read the index meanwhile.
-    pub fn write(&self, mut rows: Rows, checkpoint: Option<Checkpoint>) -> Result<Written> {
-        let Some((identity, checkpoint)) = self.writes_for.zip(checkpoint) else {
-            return self.scratch.append(&rows).map(Written::Scratch);
+    /// Writes rows, and the checkpoint that they belong to, at once. Only the file needs the checkpoint.
+    pub fn write(&mut self, mut rows: Rows, checkpoint: impl FnOnce() -> Checkpoint) -> Result<()> {
+        let Some(identity) = self.writes_for else {
+            return rows.iter().try_for_each(|(key, value)| self.scratch.insert(key, value));
         };
         rows.push(&Special::Stamp, &(VERSION, identity));
-        rows.push(&Special::Checkpoint, &checkpoint);
+        rows.push(&Special::Checkpoint, &checkpoint());
         let (rows, list) = self.place(&rows)?;
         let written = match &self.database {
             Some(database) => write(database, &rows),
             None => self.create(&rows),
         };
-        written.map(|()| Written::Stored(list)).map_err(|error| self.failure(error))
-    }
-
-    /// Shows what was last written.
-    pub fn take_in(&mut self, written: Written) -> Result<()> {
-        match written {
-            Written::Scratch(rows) => self.scratch.take_in(rows),
-            Written::Stored(list) => {
-                self.generations.add(&list);
-                self.attach().map_err(|error| self.failure(error))?;
-            }
-        }
-        Ok(())
+        written.map_err(|error| self.failure(error))?;
+        self.generations.add(&list);
+        self.attach().map_err(|error| self.failure(error))
     }
 
     /// Writes the first checkpoint under another name, so that no half-made index is ever found.

@@ -10,17 +10,17 @@ use std::{
 };
 
 use bytes::Bytes;
-use serde::{Deserialize, Serialize, Serializer};
+use serde::{Deserialize, Serialize};
 
 use super::{
     directory::create_draft,
-    log::{Log, Raw, Records, Shared},
+    log::{Log, Records, Shared},
 };
 use crate::{
     engine::Verified,
     formats::access::same_owner,
     ledger::error::{AtPath, LedgerError, Result},
-    protocol::{Certificate, Digest, Epoch, Members, Membership, Signers, Statement, Witness, limits::MAX_VALIDATORS},
+    protocol::{Certificate, Digest, Epoch, Membership, Signers, Statement, Witness, limits::MAX_VALIDATORS},
 };
 
 const MAGIC: &[u8; 12] = b"QUORATE-LEDG";
@@ -42,6 +42,17 @@ pub struct Proof {
     observers: Signers,
     relays: Signers,
     signature: Bytes,
+}
+
+impl Proof {
+    fn of(verified: &Verified) -> Self {
+        Self {
+            witness: verified.witness().copied(),
+            observers: verified.observers().to_signers(),
+            relays: verified.relays().to_signers(),
+            signature: Bytes::copy_from_slice(verified.signature()),
+        }
+    }
 }
 
 /// Variants are stored by their place in this list: add new ones last.
@@ -66,43 +77,6 @@ pub enum Use {
     /// It is one half of a double vote. The next record is the other.
     FirstVote,
     SecondVote,
-}
-
-/// Encodes as the [`Record::Statement`] of a certificate does, or with a purpose as its [`Record::Evidence`], without
-/// first copying its signers.
-struct Borrowed<'a> {
-    purpose: Option<Use>,
-    set: usize,
-    verified: &'a Verified,
-}
-
-impl Serialize for Borrowed<'_> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> std::result::Result<S::Ok, S::Error> {
-        let Self { purpose, set, verified } = self;
-        let [observers, relays] = [verified.observers(), verified.relays()].map(Listed);
-        let proof = (verified.witness(), observers, relays, Raw(verified.signature()));
-        let statement = verified.statement();
-        match purpose {
-            None => serializer.serialize_newtype_variant("Record", 1, "Statement", &(set, statement, Some(proof))),
-            Some(purpose) => {
-                serializer.serialize_newtype_variant("Record", 3, "Evidence", &(purpose, set, statement, proof))
-            }
-        }
-    }
-}
-
-/// Encodes as the [`Signers`] of these members do.
-struct Listed<'a>(&'a Members);
-
-impl Serialize for Listed<'_> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> std::result::Result<S::Ok, S::Error> {
-        if self.0.sparse().is_some() || cfg!(target_endian = "big") {
-            return self.0.to_signers().serialize(serializer);
-        }
-        let words = self.0.words();
-        let bitmap = &bytemuck::cast_slice(&words)[..self.0.validators().div_ceil(8)];
-        serializer.serialize_newtype_variant("Signers", 1, "Bitmap", &Raw(bitmap))
-    }
 }
 
 #[derive(Clone, Copy)]
@@ -253,29 +227,22 @@ impl Journal {
 
     pub fn append(&mut self, record: &Record) -> Result<u64> {
         self.open_group = self.kept.is_some() && !matches!(record, Record::End { .. });
-        if matches!(record, Record::Evidence { .. }) {
-            self.raise_version();
+        if let (Record::Evidence { .. }, Some((_, header))) = (record, &mut self.kept) {
+            header.version = VERSION;
         }
         self.log.append(record)
     }
 
     /// Adds a certificate that the set with this number signed, and gives its offset.
     pub fn append_certificate(&mut self, set: usize, verified: &Verified) -> Result<u64> {
-        self.open_group = self.kept.is_some();
-        self.log.append(&Borrowed { purpose: None, set, verified })
+        let statement = verified.statement().clone();
+        self.append(&Record::Statement { set, statement, proof: Some(Proof::of(verified)) })
     }
 
     /// Like [`Journal::append_certificate`], for one that is only evidence.
     pub fn append_evidence(&mut self, purpose: Use, set: usize, verified: &Verified) -> Result<u64> {
-        self.open_group = self.kept.is_some();
-        self.raise_version();
-        self.log.append(&Borrowed { purpose: Some(purpose), set, verified })
-    }
-
-    fn raise_version(&mut self) {
-        if let Some((_, header)) = &mut self.kept {
-            header.version = VERSION;
-        }
+        let statement = verified.statement().clone();
+        self.append(&Record::Evidence { purpose, set, statement, proof: Proof::of(verified) })
     }
 
     /// Whether a crash would lose something that has been appended.

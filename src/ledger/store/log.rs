@@ -9,7 +9,6 @@ use std::{
 
 use serde::{Serialize, de::DeserializeOwned};
 
-use super::job::Job;
 use crate::ledger::error::{AtPath, LedgerError, Result};
 
 /// A record starts with the length of its body and a checksum, each 4 bytes little-endian.
@@ -24,15 +23,6 @@ const BUFFER: usize = 1 << 20;
 /// Appends the stored form of a value.
 pub fn encode(value: &impl Serialize, bytes: &mut Vec<u8>) {
     *bytes = postcard::to_extend(value, std::mem::take(bytes)).expect("every stored sequence knows its length");
-}
-
-/// Bytes that are encoded in one copy, not one by one.
-pub struct Raw<'a>(pub &'a [u8]);
-
-impl Serialize for Raw<'_> {
-    fn serialize<S: serde::Serializer>(&self, serializer: S) -> std::result::Result<S::Ok, S::Error> {
-        serializer.serialize_bytes(self.0)
-    }
 }
 
 /// A file that is read and written at stated offsets.
@@ -116,16 +106,19 @@ pub struct Log {
     written: u64,
     buffer: Vec<u8>,
     buffer_limit: usize,
-    /// The bytes just before `buffer`, which may not have reached the file yet.
-    leaving: Arc<Vec<u8>>,
-    job: Option<Job<io::Result<()>>>,
 }
 
 impl Log {
     /// A log that starts in memory, and moves to a nameless temporary file if it grows large.
     pub fn scratch() -> Self {
-        let (path, buffer, leaving) = Default::default();
-        Self { file: None, path, longest: usize::MAX, written: 0, buffer, buffer_limit: IN_MEMORY, leaving, job: None }
+        Self {
+            file: None,
+            path: PathBuf::new(),
+            longest: usize::MAX,
+            written: 0,
+            buffer: Vec::new(),
+            buffer_limit: IN_MEMORY,
+        }
     }
 
     /// A log in `file`, which ends at `end`.
@@ -161,36 +154,23 @@ impl Log {
         Ok(offset)
     }
 
-    /// Starts to move the buffer to the file.
+    /// Moves the buffer to the file, which a scratch log gets here.
     fn spill(&mut self) -> Result<()> {
         if self.file.is_none() {
             self.path = std::env::temp_dir();
             self.file = tempfile::tempfile_in(&self.path).ok().map(Shared::new);
         }
-        let Some(file) = self.file.clone() else {
+        if self.file.is_none() {
             // A machine with nowhere to write can still run a ledger in memory.
             self.buffer_limit *= 2;
             return Ok(());
-        };
-        self.finish()?;
-        let offset = self.written;
-        (self.written, self.buffer_limit) = (self.end(), BUFFER);
-        std::mem::swap(Arc::make_mut(&mut self.leaving), &mut self.buffer);
-        let bytes = self.leaving.clone();
-        let write = move || file.at(offset, |file| file.write_all(&bytes));
-        self.job = Some(Job::start("ledger-log", write).at(&self.path)?);
-        Ok(())
-    }
-
-    fn finish(&mut self) -> Result<()> {
-        self.job.take().map_or(Ok(()), Job::wait).at(&self.path)?;
-        Arc::make_mut(&mut self.leaving).clear();
-        Ok(())
+        }
+        self.buffer_limit = BUFFER;
+        self.flush()
     }
 
     /// Returns once all that has been appended is in the file, if there is one.
     pub fn flush(&mut self) -> Result<()> {
-        self.finish()?;
         let Some(file) = &self.file else { return Ok(()) };
         file.at(self.written, |file| file.write_all(&self.buffer)).at(&self.path)?;
         self.written = self.end();
@@ -210,15 +190,11 @@ impl Log {
 
     /// The record that was appended at `offset`.
     pub fn read<T: DeserializeOwned>(&self, offset: u64) -> Result<T> {
-        let (start, bytes) = match offset < self.written {
-            true => (self.written - self.leaving.len() as u64, &*self.leaving),
-            false => (self.written, &self.buffer),
-        };
-        if offset < start
+        if offset < self.written
             && let Some(mut records) = self.records(offset, 1024)
         {
             return records.next();
         }
-        self.reader(bytes.get((offset - start) as usize..).unwrap_or_default(), offset).next()
+        self.reader(self.buffer.get((offset - self.written) as usize..).unwrap_or_default(), offset).next()
     }
 }

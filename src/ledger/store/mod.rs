@@ -1,22 +1,19 @@
 //! Where a ledger keeps things: a journal that is the truth, and an index that saves replaying it.
 //!
-//! A batch costs one append and one sync of the journal. The index is brought up to date every few ten thousand
+//! A batch costs one append and one sync of the journal. The index is brought up to date every few thousand
 //! statements, and opening a ledger replays what came after, so recovery from a crash is the ordinary way to start.
 
 mod directory;
 mod generations;
 mod index;
-mod job;
 mod journal;
 pub mod keys;
 mod log;
 mod pages;
 mod scratch;
-mod shelving;
 mod table;
 
 pub use directory::Directory;
 pub use index::{Checkpoint, Index, Summary};
 pub use journal::{Journal, Record, Use};
-pub use shelving::Shelving;
 pub use table::{RowRef, Rows, Table};

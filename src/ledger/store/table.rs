@@ -1,7 +1,6 @@
 //! Maps that hold their recently used part in memory, and the rest in the index.
 
 use std::{
-    mem,
     ops::Deref,
     sync::{Arc, Mutex, PoisonError},
 };
@@ -9,7 +8,7 @@ use std::{
 use hashbrown::{HashMap, hash_map::Entry};
 use serde::{Serialize, de::DeserializeOwned};
 
-use super::{Shelving, keys::Key, log::encode};
+use super::{Index, keys::Key, log::encode};
 use crate::ledger::error::Result;
 
 /// A row of this many stored bytes is remembered by [`Table::peek`], since it may be asked for once for each of its parts.
@@ -65,20 +64,18 @@ impl<V> Deref for RowRef<'_, V> {
 
 pub struct Table<K, V> {
     rows: HashMap<K, Row<V>>,
-    /// The rows that were last put away, which may not have reached the index yet.
-    leaving: Arc<HashMap<K, Row<V>>>,
     /// Crowded rows as the index has them, and their stored size in all.
     remembered: Mutex<(HashMap<K, Arc<V>>, usize)>,
 }
 
 impl<K, V> Default for Table<K, V> {
     fn default() -> Self {
-        Self { rows: HashMap::new(), leaving: Arc::default(), remembered: Mutex::default() }
+        Self { rows: HashMap::new(), remembered: Mutex::default() }
     }
 }
 
-impl<K: Key, V: Clone + Default + Serialize + DeserializeOwned> Table<K, V> {
-    fn fetch(index: &Shelving, key: &K) -> Result<(V, usize)> {
+impl<K: Key, V: Default + Serialize + DeserializeOwned> Table<K, V> {
+    fn fetch(index: &Index, key: &K) -> Result<(V, usize)> {
         if index.is_empty() {
             return Ok(Default::default());
         }
@@ -88,8 +85,8 @@ impl<K: Key, V: Clone + Default + Serialize + DeserializeOwned> Table<K, V> {
     }
 
     /// The value, or the default one, without adding it to the table.
-    pub fn peek(&self, index: &Shelving, key: &K) -> Result<RowRef<'_, V>> {
-        if let Some(row) = self.rows.get(key).or_else(|| self.leaving.get(key)) {
+    pub fn peek(&self, index: &Index, key: &K) -> Result<RowRef<'_, V>> {
+        if let Some(row) = self.rows.get(key) {
             return Ok(RowRef::Held(&row.value));
         }
         let (remembered, bytes) = &mut *self.remembered.lock().unwrap_or_else(PoisonError::into_inner);
@@ -107,26 +104,23 @@ impl<K: Key, V: Clone + Default + Serialize + DeserializeOwned> Table<K, V> {
         Ok(RowRef::Fetched(value))
     }
 
-    fn row(&mut self, index: &Shelving, key: K) -> Result<&mut Row<V>> {
+    fn row(&mut self, index: &Index, key: K) -> Result<&mut Row<V>> {
         Ok(match self.rows.entry(key) {
             Entry::Occupied(row) => row.into_mut(),
             Entry::Vacant(vacancy) => {
-                let value = match self.leaving.get(vacancy.key()) {
-                    Some(row) => row.value.clone(),
-                    None => Self::fetch(index, vacancy.key())?.0,
-                };
+                let (value, _) = Self::fetch(index, vacancy.key())?;
                 vacancy.insert(Row { value, changed: false })
             }
         })
     }
 
     /// The value, or the default one, kept in memory.
-    pub fn load(&mut self, index: &Shelving, key: K) -> Result<&V> {
+    pub fn load(&mut self, index: &Index, key: K) -> Result<&V> {
         Ok(&self.row(index, key)?.value)
     }
 
     /// The value, or the default one, to be changed.
-    pub fn edit(&mut self, index: &Shelving, key: K) -> Result<&mut V> {
+    pub fn edit(&mut self, index: &Index, key: K) -> Result<&mut V> {
         let row = self.row(index, key)?;
         row.changed = true;
         Ok(&mut row.value)
@@ -137,15 +131,15 @@ impl<K: Key, V: Clone + Default + Serialize + DeserializeOwned> Table<K, V> {
         self.rows.len()
     }
 
-    /// Empties the table. Gives the slow part of that, for any thread to do: freeing the rows that were put away the
-    /// time before, and encoding those that have changed since.
-    pub fn put_away(&mut self) -> impl FnOnce(&mut Rows) + use<K, V> {
-        let empty = HashMap::with_capacity(self.rows.len());
-        let leaving = Arc::new(mem::replace(&mut self.rows, empty));
-        let gone = (mem::replace(&mut self.leaving, leaving.clone()), mem::take(&mut self.remembered));
-        move |rows| {
-            drop(gone);
-            leaving.iter().filter(|(_, row)| row.changed).for_each(|(key, row)| rows.push(key, &row.value));
+    /// Empties the table, and adds its changed rows to `rows`. The index must have those before the table is used again.
+    pub fn drain_into(&mut self, rows: &mut Rows) {
+        let held = self.held();
+        for (key, row) in self.rows.drain() {
+            if row.changed {
+                rows.push(&key, &row.value);
+            }
         }
+        self.rows.shrink_to(held);
+        self.remembered = Mutex::default();
     }
 }
