@@ -36,7 +36,7 @@ impl PasswordArgs {
             Ok(text) => Ok(Password::new(&text)),
             Err(error) => match error.kind() {
                 ErrorKind::FileTooLarge => bail!("the password file is larger than {MAX_KEY_FILE_BYTES} bytes"),
-                ErrorKind::InvalidData => bail!("the password file is not UTF-8 text"),
+                ErrorKind::InvalidData => Err(error).context("the password file is not UTF-8 text"),
                 _ => Err(error).context("cannot read the password file"),
             },
         }

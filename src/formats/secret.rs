@@ -19,9 +19,7 @@ pub fn read_secret(path: &Path) -> io::Result<Zeroizing<String>> {
     if bytes.len() > MAX_KEY_FILE_BYTES {
         return Err(io::Error::new(ErrorKind::FileTooLarge, format!("it is larger than {MAX_KEY_FILE_BYTES} bytes")));
     }
-    let Ok(text) = str::from_utf8(strip_bom(&bytes)) else {
-        return Err(io::Error::new(ErrorKind::InvalidData, "it is not UTF-8 text"));
-    };
+    let text = str::from_utf8(strip_bom(&bytes)).map_err(|error| io::Error::new(ErrorKind::InvalidData, error))?;
     let mut secret = Zeroizing::new(String::with_capacity(text.len() + 1));
     secret.push_str(text);
     Ok(secret)
