@@ -63,7 +63,11 @@ impl Verifier {
         match scheme {
             Scheme::MinPk => ByScheme::MinPk(&self.min_pk),
             Scheme::MinSig => {
-                ByScheme::MinSig(self.min_sig.get_or_init(|| falling_back_to_blst(self.backend(), &self.stats)))
+                // Made outside the lock, which a fork could otherwise leave held.
+                if self.min_sig.get().is_none() {
+                    let _ = self.min_sig.set(falling_back_to_blst(self.backend(), &self.stats));
+                }
+                ByScheme::MinSig(self.min_sig.wait())
             }
         }
     }

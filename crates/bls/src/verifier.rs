@@ -2,7 +2,7 @@
 
 use std::{
     fmt,
-    sync::{Arc, Mutex, PoisonError},
+    sync::{Arc, Mutex},
 };
 
 use crate::{
@@ -121,6 +121,12 @@ impl<S: Scheme> Verifier<S> {
     #[must_use]
     pub fn verify(&self, claims: &[Claim<S>]) -> Vec<Result<(), Fault>> {
         self.decide_and_learn(claims, |_| ())
+    }
+
+    /// Whether [`Verifier::verify`] would use a rayon pool for these claims. A host with a pool of its own need not enter
+    /// it otherwise, which spares a lone claim the trip to another thread and back.
+    pub fn needs_pool(&self, claims: &[Claim<S>]) -> bool {
+        self.uses_pool && !is_small(claims)
     }
 
     /// Like [`Verifier::verify`], and gives the decoded signature of each claim that holds, ready to be added to others.
@@ -256,11 +262,14 @@ impl<S: Scheme> Verifier<S> {
         claims: &[Claim<S>],
         output: impl Fn(&S::SignaturePoint) -> T + Sync + Send,
     ) -> Vec<Result<T, Fault>> {
-        let lock = || self.shared.evidence.lock().unwrap_or_else(PoisonError::into_inner);
+        // It is only a hint, so nobody waits for it: in a forked child, its holder may no longer exist.
+        let lock = || self.shared.evidence.try_lock();
         // Copied out, so that the lock is not held while this thread helps with other callers' tasks.
-        let mut evidence = *lock();
+        let mut evidence = lock().map(|known| *known).unwrap_or_default();
         let verdicts = self.run(is_small(claims), |context| decide(context, &self.tag, claims, &mut evidence, output));
-        *lock() = evidence;
+        if let Ok(mut known) = lock() {
+            *known = evidence;
+        }
         verdicts
     }
 

@@ -6,7 +6,7 @@ use std::{
     fs::{self, File, TryLockError},
     io::{self, ErrorKind},
     path::{self, Path, PathBuf},
-    thread,
+    process, thread,
     time::{Duration, Instant},
 };
 
@@ -29,7 +29,21 @@ pub(super) const JOURNAL: &str = "journal";
 
 pub struct Directory {
     path: PathBuf,
-    lock: Option<File>,
+    lock: Option<Lock>,
+}
+
+struct Lock {
+    file: File,
+    process: u32,
+}
+
+impl Drop for Lock {
+    /// Closing the file is not enough while a forked child has a copy of its descriptor.
+    fn drop(&mut self) {
+        if self.process == process::id() {
+            let _ = self.file.unlock();
+        }
+    }
 }
 
 impl Directory {
@@ -66,7 +80,7 @@ impl Directory {
         let lock = self.open_lock(&path).at(&path)?;
         loop {
             match lock.try_lock() {
-                Ok(()) => return Ok(Self { lock: Some(lock), ..self }),
+                Ok(()) => return Ok(Self { lock: Some(Lock { file: lock, process: process::id() }), ..self }),
                 Err(TryLockError::WouldBlock) if Instant::now() < deadline => thread::sleep(PATIENCE / 50),
                 Err(TryLockError::WouldBlock) => return Err(LedgerError::InUse { directory: self.path }),
                 Err(TryLockError::Error(cause)) => return Err(LedgerError::Io { path, cause }),
@@ -99,7 +113,7 @@ impl Directory {
         copy_directory_access(draft.path(), &fs::metadata(&self.path).at(&self.path)?).at(path)?;
         let directory = Self { path: draft.path().into(), lock: None }.lock()?;
         let lock = directory.lock.as_ref().expect("it was just locked");
-        copy_access(lock, &fs::metadata(self.journal()).at(&self.journal())?).at(path)?;
+        copy_access(&lock.file, &fs::metadata(self.journal()).at(&self.journal())?).at(path)?;
 
         let filled = fill(directory)?;
         sync_names(draft.path())?;

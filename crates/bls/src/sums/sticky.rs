@@ -4,7 +4,7 @@
 //! role's usual subset. Its sum is then the other's, plus who joined, less who left. Sums are exact whatever the
 //! subsets are and whether or not their claims hold, so all of this changes only the time taken.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use super::{
     Adder,
@@ -48,8 +48,12 @@ pub struct Memory<P>(Mutex<[Recent<P>; ROLES]>);
 
 impl<P> Default for Memory<P> {
     fn default() -> Self {
-        Self(Mutex::new(std::array::from_fn(|_| Recent { usual: None, last: None })))
+        Self(Mutex::new(nothing_recent()))
     }
+}
+
+fn nothing_recent<P>() -> [Recent<P>; ROLES] {
+    std::array::from_fn(|_| Recent { usual: None, last: None })
 }
 
 /// How the sum of a subset is found.
@@ -86,8 +90,9 @@ struct Role {
 
 /// The sum of the keys of each subset.
 pub fn subset_sums<P: Group>(adder: Adder<P>, keys: &[P], memory: &Memory<P>, wanted: &[Wanted]) -> Vec<P> {
-    let lock = || memory.0.lock().unwrap_or_else(PoisonError::into_inner);
-    let recent = lock().clone();
+    // Memory only saves work, so nobody waits for it: in a forked child, its holder may no longer exist.
+    let lock = || memory.0.try_lock();
+    let recent = lock().map_or_else(|_| nothing_recent(), |recent| recent.clone());
     let mut nodes = Nodes {
         subsets: wanted.iter().map(|wanted| wanted.subset).collect(),
         origins: vec![Origin::Scratch; wanted.len()],
@@ -117,7 +122,9 @@ pub fn subset_sums<P: Group>(adder: Adder<P>, keys: &[P], memory: &Memory<P>, wa
         if let Some(&last) = role.history[role.remembered..].last() {
             let usual = role.majority.map(remember).or_else(|| recent[at].last.clone());
             let last = Some(remember(last));
-            lock()[at] = Recent { usual, last };
+            if let Ok(mut recent) = lock() {
+                recent[at] = Recent { usual, last };
+            }
         }
     }
     sums.truncate(wanted.len());
