@@ -152,6 +152,39 @@ fn the_proofs_of_a_compiled_set_vouch_for_nothing_until_they_are_checked() {
 }
 
 #[test]
+fn a_compiled_set_is_checked_in_full_before_it_is_pinned_or_if_it_is_named_json() {
+    let scratch = Scratch::new();
+    scratch.run("generate --to . --validators 4 --certificates 3").exits(0);
+    // Under another name the generated certificates are invalid, so a run that takes the set exits with 1.
+    scratch.write("set-0.json", scratch.text("set-0.json").replace("generated", "real"));
+    scratch.run("convert set-0.json --to sound.bin").exits(0);
+    let sound = scratch.read("sound.bin");
+    scratch.write("bare.bin", forge(&sound, |sections| sections[PROOFS].clear()));
+    scratch.write("gap.bin", forge(&sound, |sections| sections[PROOFS][96..192].fill(0)));
+    scratch.write("wrong.bin", forge(&sound, |sections| sections[PROOFS].rotate_left(96)));
+    fs::copy(common::fixture("validator-v1/keystore.json"), scratch.path("keystore.json")).unwrap();
+    scratch.write("password", "test");
+    let init = "sign init --records v --keystore keystore.json --password-file password";
+    let verify = "verify --state state certificates.jsonl";
+    for set in ["bare.bin", "gap.bin", "wrong.bin"] {
+        for command in [init, verify, "serve --state state --listen 127.0.0.1:0"] {
+            scratch.run(&format!("{command} --validators {set}")).fails_with("cannot be a first set");
+        }
+        scratch.write("disguised.json", scratch.read(set));
+        scratch.run("verify --validators disguised.json certificates.jsonl").fails_with("`pop`");
+    }
+    for (set, is_told) in [("bare.bin", true), ("gap.bin", true), ("sound.bin", false)] {
+        let run = scratch.run(&format!("verify --validators {set} certificates.jsonl")).exits(1);
+        assert_eq!(run.stderr.contains("lacks proofs of possession"), is_told, "{run:?}");
+    }
+
+    // The refusals have pinned nothing, and a ledger that has its first set does not check it again.
+    scratch.run(&format!("{init} --validators sound.bin")).exits(0);
+    scratch.run(&format!("{verify} --validators sound.bin")).exits(1);
+    scratch.run(&format!("{verify} --validators bare.bin")).exits(1);
+}
+
+#[test]
 fn a_state_directory_holds_no_foreign_set() {
     let scratch = Scratch::new();
     scratch.run("generate --to . --validators 4 --certificates 3 --binary").exits(0);

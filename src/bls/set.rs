@@ -15,7 +15,8 @@ pub struct ValidatorSet {
     membership: Arc<Membership>,
     keys: KeyTable,
     proofs: Bytes,
-    /// Whether this process has tested each key's group and proof. Only such a set spares a later one those tests.
+    /// Whether this process has tested each key's group and proof, or made its secret. Only such a set spares a later
+    /// one those tests.
     fully_checked: bool,
 }
 
@@ -120,7 +121,24 @@ impl ValidatorSet {
     /// A set without proofs, for a caller that made the secret of each key itself, and the membership from these keys.
     pub(crate) fn from_own_keys(membership: Arc<Membership>, keys: &[Option<PublicKey>]) -> Self {
         let keys = KeyTable::from_keys(&Verifier::fastest(), membership.scheme(), keys);
-        Self::from_parts(membership, keys, Bytes::new())
+        Self { membership, keys, proofs: Bytes::new(), fully_checked: true }
+    }
+
+    /// Makes the tests that opening a compiled set leaves out, on the current rayon pool. Any other set has passed them.
+    /// No handover vouches for a first set, so whatever will go on trusting one calls this first.
+    pub(crate) fn check_in_full(&self) -> Result<(), SetError> {
+        if self.fully_checked {
+            return Ok(());
+        }
+        Self::check(&self.to_draft(), &Verifier::fastest()).map(drop)
+    }
+
+    /// Whether it would be refused as JSON because a key has no proof of possession. No proof is tested here.
+    pub fn lacks_proofs(&self) -> bool {
+        if self.fully_checked || self.membership.foreign().is_some_and(|foreign| foreign.possession_checked) {
+            return false;
+        }
+        (0..self.keys.len()).any(|index| self.proof(index).is_none() && self.keys.get(index).is_some())
     }
 
     /// The chain, epoch, scheme, weights, thresholds and digest.
@@ -235,6 +253,18 @@ impl Sets {
     /// The sets, lowest epoch first.
     pub fn iter(&self) -> impl DoubleEndedIterator<Item = &ValidatorSet> + ExactSizeIterator {
         self.0.values()
+    }
+
+    /// A warning for each set that [lacks proofs](ValidatorSet::lacks_proofs).
+    pub fn warnings(&self) -> Vec<String> {
+        let warning = |set: &ValidatorSet| {
+            format!(
+                "the compiled set of epoch {} lacks proofs of possession, so whoever made it may be able to forge its \
+                 certificates; as JSON it would be refused",
+                set.membership().epoch()
+            )
+        };
+        self.iter().filter(|set| set.lacks_proofs()).map(warning).collect()
     }
 
     /// Whether these are another protocol's sets, for which no ledger runs.

@@ -106,7 +106,7 @@ pub fn run(args: Args) -> Result<Status> {
     }
     out.flush()?;
     if let Some(path) = &args.export {
-        export(&story, path, args.force)?;
+        export(&story, path, args.force, args.reveal_witnesses)?;
     }
     if let Some(path) = &args.export_sets {
         let last = story.certificates.iter().map(|certificate| certificate.epoch).max();
@@ -130,8 +130,12 @@ fn load(args: &Args) -> Result<Ledger> {
     Ok(inquiry.finish()?)
 }
 
-fn export(story: &Explanation, path: &Path, force: bool) -> Result<()> {
+fn export(story: &Explanation, path: &Path, force: bool, is_secret: bool) -> Result<()> {
     write_file(path, force, |file| {
+        if is_secret {
+            #[cfg(unix)]
+            std::fs::set_permissions(file.temporary_path(), std::os::unix::fs::PermissionsExt::from_mode(0o600))?;
+        }
         let mut writer = Writer::new(file, Form::Json)?;
         story.certificates.iter().try_for_each(|certificate| writer.write(certificate))?;
         writer.finish()?;

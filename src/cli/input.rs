@@ -144,7 +144,9 @@ pub fn json(mut source: Source, limit: usize) -> Result<Bytes> {
 /// The sets in these files. Those in JSON are checked in full.
 pub fn sets(engine: &Engine, paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Result<Sets> {
     let paths: Vec<PathBuf> = paths.into_iter().map(|path| path.as_ref().into()).collect();
-    Ok(engine.install(|| read_sets(paths, set_loader(engine)))?)
+    let sets = engine.install(|| read_sets(paths, set_loader(engine)))?;
+    sets.warnings().into_iter().for_each(note);
+    Ok(sets)
 }
 
 /// Checks sets' keys and proofs, which takes minutes for the largest.

@@ -44,6 +44,9 @@ impl SetFile {
 
 /// The sets in these files, JSON or compiled. `check` is usually `engine.set_loader()`.
 ///
+/// Whoever gives a file named `.json` expects its proofs to be checked, so a compiled set of that name is put through
+/// `check` too.
+///
 /// ```
 /// use quorate::{
 ///     engine::{Engine, Options},
@@ -61,9 +64,14 @@ pub fn read_sets(
 ) -> Result<Sets, FileError> {
     let mut sets = Sets::default();
     for path in paths {
+        let is_named_json = path.as_ref().extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json"));
         let source = Source::open(path)?;
         let name = source.name().to_owned();
-        let checked = SetFile::read(source)?.check(&mut check);
+        let file = match SetFile::read(source)? {
+            SetFile::Compiled(set) if is_named_json => SetFile::Drafts(vec![set.to_draft()]),
+            file => file,
+        };
+        let checked = file.check(&mut check);
         let added = checked.and_then(|checked| checked.into_iter().try_for_each(|set| sets.insert(set)));
         added.map_err(|error| FormatError::Set(error).in_file(&name))?;
     }

@@ -22,6 +22,8 @@ pub enum LedgerError {
     BeforeFirstEpoch { first: Epoch, epoch: Epoch },
     #[error("the ledger starts from set {pinned} of epoch {epoch}, not from {found}")]
     OtherFirstSet { epoch: Epoch, pinned: Digest, found: Digest },
+    #[error("the set of epoch {epoch} cannot be a first set, which is checked in full even if it is compiled: {cause}")]
+    UnsoundFirstSet { epoch: Epoch, cause: SetError },
     #[error("no final handover names set {set} for epoch {epoch}")]
     NotNamed { epoch: Epoch, set: Digest },
     #[error("set {set} of epoch {epoch} has not been added to the ledger")]

@@ -14,7 +14,7 @@ use super::{
     store::{Checkpoint, Directory, Index, Journal, Record, Summary, Use},
 };
 use crate::{
-    bls::Sets,
+    bls::{Sets, ValidatorSet},
     protocol::{Membership, Position, Statement, Verdict},
 };
 
@@ -40,6 +40,12 @@ impl Footprint {
     pub const USUAL: Self = Self { cache_bytes: 64 << 20, backlog_records: BACKLOG_RECORDS };
     /// For a writer that applies a few thousand certificates a second at most, as a signer does.
     pub const SMALL: Self = Self { cache_bytes: 4 << 20, backlog_records: 1 << 12 };
+}
+
+/// Whether a set is as `generate --binary` writes it: of the chain for workloads, whose secret keys are public, and with no
+/// proofs at all. It can pass for no other chain's, since the digest covers the name, and it opens with a warning.
+fn is_bare_workload(set: &ValidatorSet) -> bool {
+    set.membership().chain().as_str() == "generated" && set.proofs().is_empty()
 }
 
 impl Ledger {
@@ -79,20 +85,35 @@ impl Ledger {
     }
 
     /// Opens the ledger in `directory` as its one writer, and adds `sets` to it. If there is none, makes one that is
-    /// pinned to the set of the lowest epoch. The whole journal is checked first.
+    /// pinned to the set of the lowest epoch. The whole journal is checked first, and so is every key and proof of a
+    /// compiled set that is about to be pinned.
     pub fn open(directory: &Path, sets: &Sets) -> Result<Self> {
-        Self::open_with(directory, sets, Footprint::USUAL)
+        let mut ledger = Self::load_as_writer(directory, sets, Footprint::USUAL)?;
+        if ledger.held_sets.known.is_empty()
+            && let Some(first) = sets.iter().next()
+            && !is_bare_workload(first)
+        {
+            let epoch = first.membership().epoch();
+            first.check_in_full().map_err(|cause| LedgerError::UnsoundFirstSet { epoch, cause })?;
+        }
+        ledger.add_sets(sets)?;
+        ledger.require_set()
     }
 
+    /// Like [`Ledger::open`], for a signer, whose records already vouch for the first set.
     pub(crate) fn open_with(directory: &Path, sets: &Sets, footprint: Footprint) -> Result<Self> {
+        let mut ledger = Self::load_as_writer(directory, sets, footprint)?;
+        ledger.add_sets(sets)?;
+        ledger.require_set()
+    }
+
+    fn load_as_writer(directory: &Path, sets: &Sets, footprint: Footprint) -> Result<Self> {
         let directory = match sets.iter().len() {
             _ if sets.is_foreign() => return Err(LedgerError::Foreign),
             0 => Directory::existing(directory)?.lock()?,
             _ => Directory::create(directory)?,
         };
-        let mut ledger = Self::load(directory, footprint)?;
-        ledger.add_sets(sets)?;
-        ledger.require_set()
+        Self::load(directory, footprint)
     }
 
     /// Opens the ledger in `directory` to answer questions, also while another process writes to it. It shows the

@@ -49,3 +49,10 @@ mod tests {
         assert_eq!(admitted, [Some(0), None, None, Some(2), None, Some(1)]);
     }
 }
+
+/// Logs what an operator should know of the sets in a process's own files.
+pub(super) fn log_warnings(sets: &crate::bls::Sets) {
+    for warning in sets.warnings() {
+        tracing::warn!("{warning}");
+    }
+}

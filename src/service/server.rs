@@ -8,6 +8,7 @@ use std::{
 use super::{
     Keeping, Listener, ServiceError, blocking,
     http::{self, Loaded},
+    logs::log_warnings,
     nats,
     pipeline::Pipeline,
     process::Process,
@@ -63,7 +64,11 @@ pub async fn serve(listener: Listener, server: Server, stop: impl Future<Output 
     let work = async {
         let state = blocking({
             let (process, engine) = (process.clone(), engine.clone());
-            move || ServerState::open(process, read_sets(&validators, engine.set_loader())?, &keeping)
+            move || {
+                let sets = read_sets(&validators, engine.set_loader())?;
+                log_warnings(&sets);
+                ServerState::open(process, sets, &keeping)
+            }
         });
         let state = Arc::new(state.await?);
         let start = || Pipeline::start(engine.clone(), options, state.clone(), queue);

@@ -131,7 +131,7 @@ impl ServerState {
     fn review_statement(&self, aggregator: &mut Aggregator, vote: &Verified, counted: &mut Counted) {
         let Some(tally) = aggregator.tally(vote.id()) else { return };
         let ruling = vote.membership().judge(tally);
-        counted.best.insert(*vote.id(), Best { tally, verdict: ruling.verdict(), reason: ruling.reason() });
+        let mut best = Best { tally, verdict: ruling.verdict(), reason: ruling.reason() };
         if let Some(certificate) = aggregator.take_new_quorum(vote.id()) {
             // Counted as if it had been posted, so that a relayed quorum raises the same alert.
             self.process.metrics.certificate(&certificate.line(0));
@@ -139,6 +139,11 @@ impl ServerState {
                 counted.strong.push(certificate);
             }
         }
+        if best.verdict == Verdict::Certified && !aggregator.is_strong(vote.id()) {
+            // The keys cancel, so the signatures sum to the identity, which no certificate may have.
+            best = Best { tally, verdict: Verdict::Invalid, reason: Some(Reason::BadSignature) };
+        }
+        counted.best.insert(*vote.id(), best);
     }
 
     /// The answer to a vote, from its verdict line and, if it is authentic, its receipt.

@@ -1,5 +1,7 @@
 //! No default lets a wrong result pass for a final one.
 
+use std::os::unix::fs::MetadataExt;
+
 use quorate::bls::SecretKey;
 use serde_json::{Value, json};
 
@@ -128,6 +130,25 @@ fn votes_whose_keys_cancel_are_called_so_and_spoil_nothing() {
     let server = Daemon::ready(&scratch, SERVE);
     let answers = server.post("/v1/votes", &cancelling).objects();
     server.get(&certificate_path(&answers[0])).refuses(404, "keys cancel");
-    server.post("/v1/votes", group.commit("T", 1, &[2]).to_string()).is(200);
+    for answer in &answers {
+        assert_eq!(
+            (&answer["best"]["verdict"], &answer["best"]["reason"]),
+            (&json!("invalid"), &json!("bad-signature"))
+        );
+    }
+    let answers = server.post("/v1/votes", group.commit("T", 1, &[2]).to_string()).objects();
+    assert_eq!(answers[0]["best"]["verdict"], "certified");
     assert_eq!(server.get("/v1/tasks/T").json()["status"], "unassigned", "the certificate reaches the ledger");
+}
+
+#[test]
+fn no_other_user_can_read_a_file_that_may_hold_a_weak_results_witness() {
+    let scratch = Scratch::new();
+    let group = Group::first(&scratch);
+    scratch.write("commit", group.commit("T", 1, &ALL).to_string());
+    scratch.run("verify --state state --validators set-0.json commit");
+    scratch.run("explain --state state --task T --reveal-witnesses --export proof");
+    for file in ["state/journal", "proof"] {
+        assert_eq!(scratch.path(file).metadata().unwrap().mode() & 0o777, 0o600, "{file}");
+    }
 }

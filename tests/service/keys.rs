@@ -1,5 +1,7 @@
 //! The cluster's key, and NATS passwords.
 
+use std::{fs, os::unix::fs::PermissionsExt};
+
 use crate::{
     cluster::ledger,
     common::{Run, Scratch},
@@ -51,6 +53,7 @@ fn only_the_founding_ledger_makes_a_key() {
         assert!(!scratch.path("other.key").exists());
     }
     scratch.write("other.key", nkeys::KeyPair::new_user().seed().unwrap());
+    fs::set_permissions(scratch.path("other.key"), fs::Permissions::from_mode(0o600)).unwrap();
     scratch.run(&format!("worker {} --cluster-key other.key", nats.client())).fails_with("a copy of one key file");
 }
 
@@ -88,7 +91,7 @@ fn submit_believes_only_the_key_that_it_was_given_or_first_saw() {
     // Another cluster, with another key, takes over the address.
     nats.0.kill();
     std::fs::remove_dir_all(scratch.path("nats")).unwrap();
-    std::fs::remove_file(scratch.path("cluster.key")).unwrap();
+    fs::remove_file(scratch.path("cluster.key")).unwrap();
     nats.crash(&scratch);
     let second_key = ledger(&scratch, &nats, "other").await_log("\"key\":\"")[..56].to_owned();
     submit("").fails_with("not the one remembered in");

@@ -64,6 +64,23 @@ fn records_that_cannot_be_read_are_never_said_to_be_missing() {
     }
     fs::remove_file(chain.scratch.path("v/records.redb")).unwrap();
     assert!(!chain.sign(&commit_command("a")).fails_with("is gone").stderr.contains("init"));
+    fs::remove_dir_all(chain.scratch.path("v/ledger")).unwrap();
+    assert!(!chain.sign(&commit_command("a")).fails_with("is gone").stderr.contains("init"));
+}
+
+#[test]
+fn a_key_gets_records_once_on_each_chain() {
+    let chain = Chain::new(Scheme::MinPk, 1);
+    chain.sign(&commit_command("a")).exits(0);
+    let mistyped = SIGNER.replace("--records v", "--records w");
+    let init = |set: &str| chain.scratch.run(&format!("sign init --validators {set} {mistyped}"));
+    init("set-0.json").fails_with("already has signing records").fails_with("/v, and");
+    assert!(!chain.scratch.path("w").exists());
+    fs::remove_dir_all(chain.scratch.path("v")).unwrap();
+    chain.sign("init --validators set-0.json").fails_with("already has signing records");
+
+    fs::copy(fixture("validator-v1/set-0.json"), chain.scratch.path("other-chain.json")).unwrap();
+    init("other-chain.json").exits(0);
 }
 
 #[test]

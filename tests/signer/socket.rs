@@ -27,6 +27,8 @@ fn the_socket_is_private_replaces_nothing_and_goes_at_a_signal() {
     let mut signer = chain.listen();
     assert_eq!(fs::metadata(&path).unwrap().permissions().mode() & 0o777, 0o600);
     let other = SIGNER.replace("--records v", "--records other");
+    chain.scratch.write("copy.json", chain.scratch.read("keystore.json"));
+    let other = other.replace("keystore.json", "copy.json");
     chain.scratch.run(&format!("sign init --validators set-0.json {other}")).exits(0);
     chain.scratch.run(&format!("sign stream --socket signer.sock {other}")).fails_with("another process is listening");
     vote(&chain.connect().unwrap().ask(&commit(1, "a")));

@@ -40,6 +40,9 @@ fn an_export_holds_its_own_epoch_and_a_newcomer_needs_every_one() {
             [&["2.export 0.export 1.export"], &["--epoch 1 0.export", "1.export 2.export"], &["history.export"]];
         for (number, adoptions) in ways.into_iter().enumerate() {
             let newcomer = SIGNER.replace("--records v", &format!("--records newcomer-{number}"));
+            let keystore = format!("newcomer-{number}.json");
+            chain.scratch.write(&keystore, chain.scratch.read("keystore.json"));
+            let newcomer = newcomer.replace("keystore.json", &keystore);
             let sign = |arguments: &str| chain.scratch.run(&format!("sign {arguments} {newcomer}"));
             let sets = [0, 1, 2, 3].map(|epoch| format!("--validators set-{epoch}.json")).join(" ");
             sign(&format!("init {sets} --learn certificates.jsonl")).exits(0);

@@ -1,6 +1,7 @@
 //! `quorate sign`.
 
 mod once;
+mod signpost;
 mod stream;
 mod succession;
 
@@ -13,7 +14,7 @@ use quorate::{
     validator::{Request, Scope, Signer},
 };
 
-use self::once::Once;
+use self::{once::Once, signpost::Signpost};
 use super::{
     Status,
     arguments::EngineArgs,
@@ -232,7 +233,17 @@ impl SignerArgs {
              later starts there too, and adopts. If the chain began in another epoch, pass --first-epoch"
         );
         let key = self.password.unlock(&self.keystore)?;
-        Once::start(Signer::create(&self.records, key, &sets, engine.clone())?, engine, &self.learn)
+        let signpost = sets.iter().next().and_then(|first| Signpost::beside(&self.keystore, &key.public_key(), first));
+        if let Some(signpost) = &signpost
+            && !Signer::has_records(&self.records)?
+        {
+            signpost.require_absent()?;
+        }
+        let signer = Signer::create(&self.records, key, &sets, engine.clone())?;
+        if let Some(signpost) = &signpost {
+            signpost.put_up(&self.records);
+        }
+        Once::start(signer, engine, &self.learn)
     }
 
     fn open(&self) -> Result<Once> {

@@ -191,14 +191,18 @@ impl Directory {
     }
 }
 
-/// Makes an empty file with the owner and mode of `model`, in place of any that a killed process left.
+/// Makes an empty file with the owner and mode of `model`, in place of any that a killed process left. Without a model
+/// only its owner can read it, since a journal holds the witnesses of double votes on results that are not yet strong.
 pub(super) fn create_draft(path: &Path, model: Option<&Path>) -> io::Result<File> {
     // What is there is never opened: it could be a link to a file that is not the ledger's.
     match fs::remove_file(path) {
         Err(error) if error.kind() != ErrorKind::NotFound => return Err(error),
         _ => {}
     }
-    let file = File::create_new(path)?;
+    let mut options = File::options();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    let file = options.read(true).write(true).create_new(true).open(path)?;
     if let Some(model) = model {
         copy_access(&file, &fs::metadata(model)?)?;
     }

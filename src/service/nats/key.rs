@@ -27,7 +27,10 @@ impl ClusterKey {
             io::ErrorKind::InvalidData | io::ErrorKind::FileTooLarge => not_a_key(),
             _ => at(path)(error),
         })?;
-        KeyPair::from_seed(seed.trim_ascii()).map(Self).map_err(|_| not_a_key())
+        let key = KeyPair::from_seed(seed.trim_ascii()).map_err(|_| not_a_key())?;
+        #[cfg(unix)]
+        require_private(path).map_err(at(path))?;
+        Ok(Self(key))
     }
 
     /// Reads the key, after making one if there is none. Only the founder of a cluster may: any other's would be wrong.
@@ -39,6 +42,19 @@ impl ClusterKey {
         }
         Self::read(path)
     }
+}
+
+/// Refuses a file that any user may read or write. A group may: systemd's credentials and mounted secrets can have 440.
+#[cfg(unix)]
+fn require_private(path: &Path) -> io::Result<()> {
+    use std::os::unix::fs::MetadataExt;
+
+    if fs::metadata(path)?.mode() & 0o006 == 0 {
+        return Ok(());
+    }
+    Err(io::Error::other(
+        "it is open to every user, and whoever has the cluster's key can forge verdicts: `chmod 600` it",
+    ))
 }
 
 /// Whose seal a client believes.
@@ -115,4 +131,23 @@ fn write_once(path: &Path, line: &str) -> io::Result<()> {
         }
     }
     Ok(())
+}
+
+#[cfg(all(test, unix))]
+mod tests {
+    use std::os::unix::fs::PermissionsExt;
+
+    use super::*;
+
+    #[test]
+    fn a_cluster_key_that_is_open_to_every_user_is_refused() {
+        let directory = tempfile::tempdir().unwrap();
+        let path = directory.path().join("cluster.key");
+        ClusterKey::read_or_make(&path).unwrap();
+        for (mode, is_refused) in [(0o400, false), (0o440, false), (0o644, true), (0o602, true)] {
+            fs::set_permissions(&path, fs::Permissions::from_mode(mode)).unwrap();
+            let error = ClusterKey::read(&path).err().map(|error| format!("{error:?}").contains("chmod 600"));
+            assert_eq!(error, is_refused.then_some(true), "{mode:o}");
+        }
+    }
 }

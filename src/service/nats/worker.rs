@@ -120,6 +120,7 @@ async fn take_submissions(
 async fn start(worker: &Worker, engine: &Engine, process: &Process) -> Result<(Arc<Cluster>, Announced)> {
     let (files, loader) = (worker.validators.clone(), engine.clone());
     let own = Arc::new(blocking(move || read_sets(&files, loader.set_loader())).await?);
+    crate::service::logs::log_warnings(&own);
     let cluster = Arc::new(Cluster::join(&worker.member).await?);
     let mut announced = Announced::new(&cluster, engine, own.clone(), &process.metrics);
     while announced.catch_up().await?.is_empty() {

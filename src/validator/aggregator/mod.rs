@@ -173,9 +173,9 @@ impl Aggregator {
         self.pools.get_mut(statement)?.best()
     }
 
-    /// Whether the votes that are held for a statement have the weight of a strong certificate.
+    /// Whether the votes that are held for a statement make a strong certificate, or have made one.
     pub fn is_strong(&mut self, statement: &Digest) -> bool {
-        self.pools.get_mut(statement).is_some_and(Pool::is_strong)
+        self.pools.get_mut(statement).is_some_and(Pool::makes_strong_certificate)
     }
 
     /// [`Aggregator::best`], if a quorum has signed it and no earlier call gave one with the same verdict.

@@ -205,6 +205,12 @@ impl Pool {
         self.membership.judge(tally) == Ruling::Certified
     }
 
+    /// Whether it has the weight to be strong, and its signers' keys do not cancel. A strong certificate that was given
+    /// out stands whatever follows, so later votes cost no sum here.
+    pub fn makes_strong_certificate(&mut self) -> bool {
+        self.is_strong() && (self.announced == Some(Ruling::Certified) || self.best().is_some())
+    }
+
     /// The best certificate, if a quorum has signed it and no earlier call gave one with the same verdict.
     pub fn take_new_quorum(&mut self) -> Option<Verified> {
         let tally = self.tally();

@@ -17,7 +17,7 @@ use crate::formats::access::copy_access;
 const LENGTH: usize = 8 + 4;
 
 #[derive(Debug)]
-pub(super) struct Mark {
+pub(crate) struct Mark {
     file: File,
     path: PathBuf,
 }

@@ -6,7 +6,7 @@ mod error;
 mod export;
 mod inheritance;
 mod keeper;
-mod mark;
+pub(super) mod mark;
 mod records;
 mod rules;
 #[cfg(test)]
@@ -37,7 +37,7 @@ use self::{
 use crate::{
     bls::{PublicKey, SecretKey, ValidatorSet},
     engine::{Engine, Options, Verified},
-    ledger::Ledger,
+    ledger::{Ledger, LedgerError},
     protocol::{Certificate, Commit, Digest, Epoch, Kind, Membership, Position, Role, Scheme, Statement},
 };
 
@@ -60,7 +60,7 @@ fn index_in(set: &ValidatorSet, key: &PublicKey) -> Option<u64> {
 impl Guard {
     /// Makes the record file of a key that has never signed on this chain. `first` is the **chain's** first set, also
     /// for a validator that joins later: starting from a later set would skip the records that it must adopt.
-    /// The key signs in that set's scheme.
+    /// The key signs in that set's scheme. The set's keys and proofs are all checked, even if it was compiled.
     pub fn create(path: &Path, key: SecretKey, first: &ValidatorSet) -> Result<Self> {
         let set = first.membership();
         let key = key.with_scheme(set.scheme());
@@ -68,6 +68,7 @@ impl Guard {
         if set.foreign().is_some() {
             return Err(GuardError::Foreign);
         }
+        first.check_in_full().map_err(|cause| LedgerError::UnsoundFirstSet { epoch: set.epoch(), cause })?;
         let head = Head { chain: set.chain().clone(), pubkey: public.to_bytes().to_vec().into(), epoch: set.epoch() };
         let term = Term { set: *set.digest(), signer: index_in(first, &public), next_set: None };
         Ok(Self { keeper: Keeper::new(Disk::create(path, store::first_rows(&head, &term))?), key })

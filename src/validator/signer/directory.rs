@@ -7,7 +7,7 @@ use crate::{
     bls::{SecretKey, Sets},
     engine::Engine,
     ledger::{Footprint, Ledger, LedgerError},
-    validator::{Guard, GuardError},
+    validator::{Guard, GuardError, guard::mark::Mark},
 };
 
 const RECORDS: &str = "records.redb";
@@ -58,7 +58,8 @@ impl Signer {
         if is_present(&path)? {
             return Ok(true);
         }
-        if is_present(&directory.join(LEDGER))? { Err(GuardError::Lost { path }) } else { Ok(false) }
+        let was_used = is_present(&directory.join(LEDGER))? || Mark::is_beside(&path);
+        if was_used { Err(GuardError::Lost { path }) } else { Ok(false) }
     }
 
     /// Makes the directory of a key that has never signed on this chain. The earliest of `sets` must be the chain's
