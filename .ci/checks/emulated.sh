@@ -42,22 +42,22 @@ if grep -qw avx512ifma /proc/cpuinfo; then
 fi
 
 install binutils bochs bochs-term bochsbios vgabios busybox-static cpio genisoimage isolinux syslinux-common
-tests="$(cargo test --locked --lib --no-run --message-format json | grep -oP '"executable":"\K[^"]+')"
+tests="$(cargo test --locked --lib --no-run --message-format json | grep -oP '"executable":"\K[^"]+/quorate_bls-[^"/]+')"
 
 # What the given back ends print for some conformance cases. conformance.sh checks that blst's lines are right.
 cat >"$work/verdicts" <<'VERDICTS'
-for name in curve-traps healthy set-key-outside-g1; do
-    case="$QUORATE_SHARED/conformance/cases/$name"
+for name in cases/curve-traps cases/healthy cases/set-key-outside-g1 schemes/min-sig-curve-traps; do
+    case="$QUORATE_SHARED/conformance/$name"
     "$QUORATE" verify --json --backend "$1" --validators "$case/set-0.json" "$case/certificates.jsonl" 2>&1
     echo "$name: exit status $?"
 done
 VERDICTS
 sh "$work/verdicts" blst >"$work/expected"
 
-tools/emulate-ifma.sh "$tests" "$QUORATE" "$work" "$QUORATE_SHARED/conformance/cases" <<GUEST
+tools/emulate-ifma.sh "$tests" "$QUORATE" "$work" "$QUORATE_SHARED/conformance" <<GUEST
 set -ex
 export QUORATE="$QUORATE" QUORATE_SHARED="$QUORATE_SHARED"
-"$tests" --ignored kernel:: --skip avx2 --skip the_map
+"$tests" --ignored kernel:: a_small_stack --skip avx2 --skip the_map
 sh "$work/verdicts" ifma | diff "$work/expected" -
 "$QUORATE" verify ${sample[*]} >summary
 grep ifma summary

@@ -1,19 +1,22 @@
 #!/usr/bin/env bash
-# The published vectors on each back end, and the kernel's tests on the vector instructions that this CPU has.
+# What quorate-bls promises beyond `cargo test`: the published vectors, a small tree that leaves blst's features alone,
+# and vector instructions that are inlined.
 set -euo pipefail
 
-skipped=()
-for lanes in ifma:avx512ifma avx2:avx2; do
-    if ! grep -qw "${lanes#*:}" /proc/cpuinfo; then
-        echo "This CPU has no ${lanes#*:}: the tests on the ${lanes%:*} lanes did not run."
-        skipped+=(--skip "${lanes%:*}")
-    fi
-done
-cargo test --locked --lib -- --ignored kernel:: bls:: "${skipped[@]}"
+cargo test --locked --lib -- --ignored tests::vectors::
+
+tree() { cargo tree --locked --package quorate-bls --edges "$1" --prefix none --format "$2" | sed 's/ (\*)$//' | sort -u; }
+crates="$(tree normal,build '{p}' | wc -l)"
+echo "quorate-bls has $crates crates in its tree."
+[ "$crates" -le 35 ]
+if tree normal '{p} {f}' | grep -E '^blst .*(portable|no-threads)'; then
+    echo "quorate-bls turns on a feature of blst."
+    exit 1
+fi
 
 # A lane operation outside `outlined!` still gives the right answer, but each intrinsic then becomes a call.
 symbols="$(nm --demangle "$QUORATE")"
-if grep -E '_mm(256|512)_(madd52|fmadd|(add|sub|srai|srlv|sllv)_epi64|permutex2var|unpack..?_epi64)' <<<"$symbols"; then
+if grep -E '_mm(256|512)_(madd52|fmadd|(add|sub|srai|srlv|sllv)_epi64|permute|mask_blend|blendv|unpack..?_epi64)' <<<"$symbols"; then
     echo "These intrinsics were not inlined."
     exit 1
 fi

@@ -1,6 +1,9 @@
 //! The weight of a subset of validators.
 
-use std::sync::{Mutex, PoisonError};
+use std::{
+    hint::select_unpredictable,
+    sync::{Mutex, PoisonError},
+};
 
 use super::{Members, MembersForm, members::ones};
 
@@ -9,6 +12,9 @@ const REMEMBERED_FROM: usize = 4096;
 
 /// Looking up one validator's weight takes about as long as masking this many.
 const MASKS_A_LOOKUP: usize = 16;
+
+/// The changes of this many words are allowed for before any has been read.
+const GRACE_WORDS: usize = 16;
 
 /// The sum of the members' weights. No sum of a set's weights overflows.
 pub(super) fn weigh(weights: &[u64], members: &Members) -> u64 {
@@ -65,17 +71,22 @@ impl LastWeighed {
 
 /// The weight of `words`, given that of `before`. It gives up as soon as the changes prove too dense to be worth it.
 fn weigh_changes(weights: &[u64], before: &[u64], mut weight: u64, words: &[u64]) -> Option<u64> {
-    const GRACE: usize = 64;
     let mut changes = 0;
-    for (at, (word, before)) in words.iter().zip(before).enumerate() {
-        for bit in ones(word ^ before) {
-            // At every step this is the weight of some subset, so it stays in range.
-            let changed = weights[64 * at + bit];
-            weight = if word >> bit & 1 == 1 { weight + changed } else { weight - changed };
-            changes += 1;
-        }
-        if changes > GRACE + 64 * at / MASKS_A_LOOKUP {
-            return None;
+    for (run, (words, before)) in words.chunks(64).zip(before.chunks(64)).enumerate() {
+        // Changes are at random places, so the words that have any are found first, without a branch.
+        let changed_words =
+            words.iter().zip(before).rfold(0, |bits, (word, before)| bits << 1 | u64::from(word != before));
+        for at in ones(changed_words) {
+            for bit in ones(words[at] ^ before[at]) {
+                // At every step this is the weight of some subset, so it stays in range.
+                let changed = weights[64 * (64 * run + at) + bit];
+                let has_joined = words[at] >> bit & 1 == 1;
+                weight = weight.wrapping_add(select_unpredictable(has_joined, changed, changed.wrapping_neg()));
+                changes += 1;
+            }
+            if changes > 64 * (64 * run + at + GRACE_WORDS) / MASKS_A_LOOKUP {
+                return None;
+            }
         }
     }
     Some(weight)

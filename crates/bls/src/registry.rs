@@ -82,18 +82,30 @@ impl<S: Scheme> Registry<S> {
         keys: &[impl AsKey<S>],
         check_proofs: impl Fn(usize, &[PublicKey<S>]) -> Result<(), KeyError>,
     ) -> Result<Range<u32>, KeyError> {
-        let end = u32::try_from(self.len() + keys.len()).map_err(|_| KeyError::TooMany)?;
-        let mut grown = self.clone();
-        for (run, first) in keys.chunks(CHECKED_TOGETHER).zip((0..).step_by(CHECKED_TOGETHER)) {
+        let start = self.len();
+        let end = u32::try_from(start + keys.len()).map_err(|_| KeyError::TooMany)?;
+        let mut add_run = |(run, first): (&[_], usize)| {
             let mut checked = Vec::with_capacity(run.len());
             for (at, key) in (first..).zip(verifier.decode_keys(run)) {
                 checked.push(key.map_err(|fault| KeyError::BadKey { at, fault })?);
             }
             check_proofs(first, &checked)?;
-            grown.append(&checked);
+            self.append(&checked);
+            Ok(())
+        };
+        let added = keys.chunks(CHECKED_TOGETHER).zip((0..).step_by(CHECKED_TOGETHER)).try_for_each(&mut add_run);
+        if added.is_err() && self.len() > start {
+            self.truncate(start);
         }
-        *self = grown;
-        Ok(end - keys.len() as u32..end)
+        added.map(|()| start as u32..end)
+    }
+
+    fn truncate(&mut self, length: usize) {
+        let pages = Arc::make_mut(&mut self.pages);
+        pages.truncate(length.div_ceil(PAGE));
+        if let Some(page) = pages.get_mut(length / PAGE) {
+            Arc::make_mut(page).truncate(length % PAGE);
+        }
     }
 
     fn append(&mut self, mut keys: &[PublicKey<S>]) {
@@ -104,7 +116,7 @@ impl<S: Scheme> Registry<S> {
             }
             let page = Arc::make_mut(pages.last_mut().expect("there is a page with room"));
             let (fitting, rest) = keys.split_at(keys.len().min(PAGE - page.len()));
-            page.reserve_exact(fitting.len());
+            page.reserve_exact((page.len() + fitting.len()).next_power_of_two() - page.len());
             page.extend(fitting.iter().map(|key| key.0));
             keys = rest;
         }

@@ -7,7 +7,7 @@ use super::{
     Element, Point,
     field::{Field, Fp, Loose},
     inverse::{Quotients, divide_by_all},
-    lanes::{Lanes, Mask, PerLane},
+    lanes::{Lanes, Mask, PerLane, Words},
     scale::Scale,
 };
 
@@ -44,16 +44,13 @@ impl<L: Lanes, const D: usize> Affine<L, D> {
         })
     }
 
-    /// Writes as many lanes as `points` has room for.
-    pub fn store(&self, points: &mut [Point<D>]) {
-        for (coordinate, value) in [&self.x, &self.y].into_iter().enumerate() {
-            for part in 0..D {
-                let lanes = value.store_raw(part);
-                for (point, words) in points.iter_mut().zip(&lanes[..L::WIDTH]) {
-                    point.0[coordinate].0[part] = *words;
-                }
-            }
-        }
+    /// Appends the point of each lane.
+    pub fn store(&self, points: &mut Vec<Point<D>>) {
+        let xs: [_; D] = std::array::from_fn(|part| self.x.store_raw(part));
+        let ys: [_; D] = std::array::from_fn(|part| self.y.store_raw(part));
+        let coordinate =
+            |parts: &[PerLane<Words>; D], lane: usize| Element(std::array::from_fn(|part| parts[part][lane]));
+        points.extend((0..L::WIDTH).map(|lane| Point([coordinate(&xs, lane), coordinate(&ys, lane)])));
     }
 
     /// Takes the lanes of `mask` from `other`.

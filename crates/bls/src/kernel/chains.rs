@@ -4,8 +4,9 @@
 use super::{
     Chain, Group, Point,
     affine::{Affine, Step},
-    lanes::{Lanes, Mask, PerLane, lanes_of, prefetch},
+    lanes::{Lanes, Mask, PerLane, lanes_of},
     projective::{Groups, Projective},
+    schedule::{Prefetcher, Schedule},
 };
 
 /// How many more products of vectors a projective addition takes than an affine one, if the inversion is free.
@@ -64,6 +65,38 @@ fn sum_in_one_vector<L: Lanes, const D: usize>(chains: &[Chain<Point<D>>], doubl
     sum
 }
 
+/// The chains that meet two equal or opposite points are summed again in projective form, which has no special cases.
+pub fn affine_sums<L: Lanes, const D: usize>(chains: &[Chain<Point<D>>], doublings: usize) -> Vec<Point<D>> {
+    let schedule = Schedule::new(chains, L::WIDTH);
+    let mut prefetcher = Prefetcher::new(&schedule);
+    let mut running = RunningSums::<L, D>::default();
+    let mut sums = Vec::with_capacity(chains.len().next_multiple_of(L::WIDTH));
+    let mut spoilt = Vec::new();
+    for steps in schedule.groups() {
+        running.start(prefetcher.fetch(&steps[0]));
+        for step in &steps[1..] {
+            for _ in 0..doublings {
+                running.double();
+            }
+            // The next points come from memory while these are being added.
+            running.add(prefetcher.fetch(step), &mut || prefetcher.run_ahead(2 * L::WIDTH));
+        }
+        for (vector, &lanes) in running.sums.iter().zip(&running.spoilt) {
+            spoilt.extend((sums.len()..).zip(lanes_of::<L>(lanes)).filter_map(|(at, is)| is.then_some(at)));
+            vector.store(&mut sums);
+        }
+    }
+    sums.truncate(chains.len());
+
+    if !spoilt.is_empty() {
+        let again: Vec<_> = spoilt.iter().map(|&place| chains[place]).collect();
+        for (place, sum) in spoilt.into_iter().zip(projective_sums::<L, D>(&again, doublings)) {
+            sums[place] = sum;
+        }
+    }
+    sums
+}
+
 /// A running sum in each lane.
 struct RunningSums<L, const D: usize> {
     sums: Vec<Affine<L, D>>,
@@ -74,12 +107,21 @@ struct RunningSums<L, const D: usize> {
     spoilt: Vec<Mask>,
 }
 
+impl<L, const D: usize> Default for RunningSums<L, D> {
+    fn default() -> Self {
+        Self { sums: Vec::new(), terms: Vec::new(), at_infinity: Vec::new(), spoilt: Vec::new() }
+    }
+}
+
 impl<L: Lanes, const D: usize> RunningSums<L, D> {
-    fn new(points: &[&Point<D>]) -> Self {
+    /// Starts again from these points.
+    fn start(&mut self, points: &[&Point<D>]) {
         let vectors = points.len().div_ceil(L::WIDTH);
-        let mut sums = vec![Affine::zero(); vectors];
-        let at_infinity = sums.iter_mut().enumerate().map(|(at, sum)| sum.load(Self::vector(points, at))).collect();
-        Self { sums, terms: vec![Affine::zero(); vectors], at_infinity, spoilt: vec![0; vectors] }
+        self.sums.resize(vectors, Affine::zero());
+        self.terms.resize(vectors, Affine::zero());
+        self.at_infinity =
+            self.sums.iter_mut().enumerate().map(|(at, sum)| sum.load(Self::vector(points, at))).collect();
+        self.spoilt = vec![0; vectors];
     }
 
     /// The points for one vector, and infinity past their end.
@@ -97,8 +139,8 @@ impl<L: Lanes, const D: usize> RunningSums<L, D> {
         self.spoil(&vertical);
     }
 
-    /// Adds a point to each of the first sums.
-    fn add(&mut self, points: &[&Point<D>]) {
+    /// Adds a point to each of the first sums, and calls `meanwhile` once for each vector.
+    fn add(&mut self, points: &[&Point<D>], meanwhile: &mut dyn FnMut()) {
         let vectors = points.len().div_ceil(L::WIDTH);
         // Where either point is infinity the lane is idle, and its term is made to hold the result.
         let mut idle = Vec::with_capacity(vectors);
@@ -108,7 +150,7 @@ impl<L: Lanes, const D: usize> RunningSums<L, D> {
             idle.push(self.at_infinity[at] | is_missing);
             self.at_infinity[at] &= is_missing;
         }
-        let vertical = Step::Add(&self.terms).take(&mut self.sums[..vectors], &idle, &mut |_| ());
+        let vertical = Step::Add(&self.terms).take(&mut self.sums[..vectors], &idle, &mut |_| meanwhile());
         self.spoil(&vertical);
         for ((sum, term), idle) in self.sums.iter_mut().zip(&self.terms).zip(idle) {
             sum.copy_lanes(idle, term);
@@ -120,47 +162,4 @@ impl<L: Lanes, const D: usize> RunningSums<L, D> {
             *spoilt |= vertical;
         }
     }
-}
-
-/// The chains that meet two equal or opposite points are summed again in projective form, which has no special cases.
-pub fn affine_sums<L: Lanes, const D: usize>(chains: &[Chain<Point<D>>], doublings: usize) -> Vec<Point<D>> {
-    let mut running = RunningSums::<L, D>::new(&points_of_step(chains, 0));
-    for points in later_steps(chains) {
-        for _ in 0..doublings {
-            running.double();
-        }
-        running.add(&points);
-    }
-    let mut sums = vec![*Point::INFINITY; chains.len()];
-    for (vector, sums) in running.sums.iter().zip(sums.chunks_mut(L::WIDTH)) {
-        vector.store(sums);
-    }
-
-    if running.spoilt.iter().any(|&lanes| lanes != 0) {
-        let is_spoilt = running.spoilt.into_iter().flat_map(lanes_of::<L>);
-        let places: Vec<usize> = (0..chains.len()).zip(is_spoilt).filter_map(|(at, is)| is.then_some(at)).collect();
-        let again: Vec<_> = places.iter().map(|&place| chains[place]).collect();
-        for (place, sum) in places.into_iter().zip(projective_sums::<L, D>(&again, doublings)) {
-            sums[place] = sum;
-        }
-    }
-    sums
-}
-
-/// Each chain's point for a step, or infinity. Asking for them all before reading any lets their cache misses overlap.
-pub fn points_of_step<'a, P: Group>(chains: &[Chain<'a, P>], step: usize) -> Vec<&'a P> {
-    let points: Vec<_> = chains.iter().map(|chain| chain.get(step).copied().unwrap_or(P::INFINITY)).collect();
-    for point in &points {
-        prefetch(*point);
-    }
-    points
-}
-
-/// The points of each step after the first, up to the last chain that has one.
-pub fn later_steps<'a, P: Group>(mut chains: &[Chain<'a, P>]) -> impl Iterator<Item = Vec<&'a P>> {
-    (1..).map_while(move |step| {
-        let last = chains.iter().rposition(|chain| chain.len() > step)?;
-        chains = &chains[..=last];
-        Some(points_of_step(chains, step))
-    })
 }

@@ -96,38 +96,65 @@ impl<L: Lanes> Fp12<L> {
     }
 
     /// Multiplies by a line of a Miller loop, in the form that it has up to a factor in Fp2. With a key in G1 that is
-    /// 1/R + 2w·(b + c·v), and with a key in G2 it is ξ/R + 2w³·(b + c·v).
-    ///
-    /// Each half's product with b + c·v is found from its values at v = 0, ∞, 1 and −1, in four products instead of six
-    /// (Toom's method), and the 2 saves halving them. A coefficient is a sum of at most 6 products.
+    /// 1/R + 2w·(b + c·v), and with a key in G2 it is ξ/R + 2w·v·(b + c·v).
     pub fn mul_by_line<const K: usize>(&mut self, b: &Fp2<L>, c: &Fp2<L>) {
-        #[inline(always)]
-        fn times_line<L: Lanes>([g0, g1, g2]: [&Fp2<L>; 3], line: &[Factor<L, 2>; 4]) -> [Wide<L, 2>; 3] {
-            outlined!({
-                let ends = g0 + g2;
-                let at_zero = g0.wide_mul(&line[0]);
-                let at_infinity = g2.wide_mul(&line[1]);
-                let at_one = (ends + g1).carry().wide_mul(&line[2]);
-                let at_minus_one = (ends - g1).carry().wide_mul(&line[3]);
-                [at_zero + at_infinity.times_xi(), at_one - at_minus_one - at_infinity, at_one + at_minus_one - at_zero]
-            })
-        }
-        let shift = if K == 1 { 1 } else { 3 };
         outlined!({
-            let line = [(b + b).carry(), (c + c).carry(), (b + c).carry(), (b - c).carry()];
-            let [e0, o0, e1, o1, e2, o2] = &*self.0;
-            let mut halves = [times_line([e0, e1, e2], &line), times_line([o0, o1, o2], &line)];
-            for (power, coefficient) in self.0.iter_mut().enumerate() {
-                let unshifted = (power + 6 - shift) % 6;
-                let product = &mut halves[unshifted % 2][unshifted / 2];
-                if power < shift {
-                    *product = product.times_xi();
-                }
-                product.add_over_radix(&if K == 1 { coefficient.loose() } else { coefficient.loose().times_xi() });
-                product.reduce_into(coefficient);
+            let line = LineValues {
+                twice_at_zero: (b + b).carry(),
+                twice_at_infinity: (c + c).carry(),
+                at_one: (b + c).carry(),
+                at_minus_one: (b - c).carry(),
+            };
+            // The line takes E to the odd half and v·O to the even half, each times v again for a key in G2. The odd half
+            // is written first, so it is copied.
+            let [e0, o0, e1, o1, e2, o2] = &mut *self.0;
+            let xi_o2 = o2.loose().times_xi().reduce();
+            let old_o0 = *o0;
+            if K == 1 {
+                let old_o1 = *o1;
+                add_product::<L, K>([o0, o1, o2], [e0, e1, e2], &line);
+                add_product::<L, K>([e0, e1, e2], [&xi_o2, &old_o0, &old_o1], &line);
+            } else {
+                let xi_o1 = o1.loose().times_xi().reduce();
+                let xi_e2 = e2.loose().times_xi().reduce();
+                add_product::<L, K>([o0, o1, o2], [&xi_e2, e0, e1], &line);
+                add_product::<L, K>([e0, e1, e2], [&xi_o1, &xi_o2, &old_o0], &line);
             }
         })
     }
+}
+
+/// The values of b + c·v at four places. Doubling two of them saves halving the others' products.
+struct LineValues<L> {
+    twice_at_zero: Factor<L, 2>,
+    twice_at_infinity: Factor<L, 2>,
+    at_one: Factor<L, 2>,
+    at_minus_one: Factor<L, 2>,
+}
+
+/// Replaces a half h by h/R + 2g·(b + c·v), or for a key in G2 by ξ·h/R + 2g·(b + c·v).
+///
+/// The product is found from its values at v = 0, ∞, 1 and −1, in four products instead of six (Toom's method). Each
+/// coefficient is a sum of three of them.
+fn add_product<L: Lanes, const K: usize>(
+    [h0, h1, h2]: [&mut Fp2<L>; 3],
+    [g0, g1, g2]: [&Fp2<L>; 3],
+    line: &LineValues<L>,
+) {
+    #[inline(always)]
+    fn finish<L: Lanes, const K: usize>(coefficient: &mut Fp2<L>, mut sum: Wide<L, 2>) {
+        sum.add_over_radix(&if K == 1 { coefficient.loose() } else { coefficient.loose().times_xi() });
+        sum.reduce_here(coefficient);
+    }
+    outlined!({
+        let at_zero = g0.wide_mul(&line.twice_at_zero);
+        let at_infinity = g2.wide_mul(&line.twice_at_infinity);
+        let at_one = (g0 + g2 + g1).carry().wide_mul(&line.at_one);
+        let at_minus_one = (g0 + g2 - g1).carry().wide_mul(&line.at_minus_one);
+        finish::<L, K>(h0, at_zero + at_infinity.times_xi());
+        finish::<L, K>(h1, at_one - at_minus_one - at_infinity);
+        finish::<L, K>(h2, at_one + at_minus_one - at_zero);
+    })
 }
 
 impl<L: Lanes> Multiplicative for Fp12<L> {

@@ -39,6 +39,7 @@ mod point;
 mod projective;
 mod roots;
 mod scale;
+mod schedule;
 mod seam;
 mod subgroup;
 mod suites;

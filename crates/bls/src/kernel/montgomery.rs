@@ -58,7 +58,7 @@ fn square<L: Lanes>(a: &Limbs<L>) -> Wide<L> {
 /// lowest are moved up to the seventh all at once, each times the constant that keeps its value modulo p. The seventh is
 /// moved up by one, which adds under p/4 to the result, and only the last is cleared by a multiple of p, which adds under p.
 #[inline(always)]
-fn reduce<L: Lanes, const SIGNED: bool>(result: &mut Limbs<L>, wide: &Wide<L>) {
+pub fn reduce<L: Lanes, const SIGNED: bool>(result: &mut Limbs<L>, wide: &Wide<L>) {
     const MOVES: [[u64; LIMBS]; 6] = {
         let mut moves = [[0; LIMBS]; 6];
         let mut i = 0;

@@ -6,7 +6,7 @@ use blst::*;
 
 use super::{
     Arithmetic, Chain, Costs, Curve, Element, G1, G2, Group, Layout, Lifted, Pair, Pairing, Point,
-    chains::{later_steps, points_of_step},
+    schedule::{Prefetcher, Schedule},
 };
 
 /// From this many chains, sharing an inversion at each step beats blst's Jacobian additions.
@@ -48,15 +48,22 @@ impl<const D: usize> Curve<Point<D>> for Blst {
             let sums: Vec<_> = chains.iter().map(|chain| Jacobian::sum(chain, doublings)).collect();
             return Jacobian::to_affine(&sums);
         }
-        let mut sums: Vec<_> = points_of_step(chains, 0).into_iter().copied().collect();
-        for terms in later_steps(chains) {
-            for _ in 0..doublings {
-                let copies = sums.clone();
-                add_affine(&mut sums, copies.iter());
+        let schedule = Schedule::new(chains, 1);
+        let mut prefetcher = Prefetcher::new(&schedule);
+        let mut all_sums = Vec::with_capacity(chains.len());
+        for steps in schedule.groups() {
+            let first = all_sums.len();
+            all_sums.extend(prefetcher.fetch(&steps[0]).iter().copied());
+            let sums = &mut all_sums[first..];
+            for step in &steps[1..] {
+                for _ in 0..doublings {
+                    let copies = sums.to_vec();
+                    add_affine(sums, copies.iter());
+                }
+                add_affine(sums, prefetcher.fetch(step).iter().copied());
             }
-            add_affine(&mut sums, terms.into_iter());
         }
-        sums
+        all_sums
     }
 }
 

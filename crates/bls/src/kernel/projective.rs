@@ -8,7 +8,7 @@ use super::{
     Element, Point,
     affine::Affine,
     field::{Factor, Field, Loose},
-    lanes::{Lanes, Mask, PerLane, mask_of},
+    lanes::{Lanes, Mask, PerLane},
 };
 
 /// A division of the lanes into equal groups, each of which holds a copy of the same few values.
@@ -100,7 +100,24 @@ fn times_3b<L: Lanes, const D: usize>(value: Loose<L, D>) -> Loose<L, D> {
     value.times_xi().triple().double().double()
 }
 
+impl<L: Lanes, const D: usize> Line<L, D> {
+    /// Takes one lane from a lane of `source`.
+    pub fn set_lane(&mut self, lane: usize, source: &Self, source_lane: usize) {
+        self.run.set_lane(lane, &source.run, source_lane);
+        self.rise.set_lane(lane, &source.rise, source_lane);
+        self.offset.set_lane(lane, &source.offset, source_lane);
+    }
+}
+
 impl<L: Lanes, const D: usize> Tangent<L, D> {
+    /// Takes one lane from a lane of `source`.
+    pub fn set_lane(&mut self, lane: usize, source: &Self, source_lane: usize) {
+        self.x.set_lane(lane, &source.x, source_lane);
+        self.yy.set_lane(lane, &source.yy, source_lane);
+        self.yz.set_lane(lane, &source.yz, source_lane);
+        self.zz.set_lane(lane, &source.zz, source_lane);
+    }
+
     pub fn line(&self) -> Line<L, D> {
         outlined!(Line {
             run: self.yz.loose().double().reduce(),
@@ -145,7 +162,7 @@ impl<L: Lanes, const D: usize> Projective<L, D> {
     /// The lanes in which the two are the same finite point.
     pub fn equals_finite(&self, other: &Self, groups: Groups) -> Mask {
         let Line { run, rise, .. } = self.chord(other, groups);
-        !self.z.is_zero() & !other.z.is_zero() & run.is_zero() & rise.is_zero() & mask_of(|lane| lane < L::WIDTH)
+        !self.z.is_zero() & !other.z.is_zero() & run.is_zero() & rise.is_zero()
     }
 
     pub fn double(&mut self, groups: Groups) -> Tangent<L, D> {

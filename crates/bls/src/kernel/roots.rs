@@ -43,13 +43,13 @@ fn odd_powers<L: Lanes>(base: &Fp<L>) -> Vec<Fp<L>> {
 }
 
 /// Raises a few values to the power (p − 3)/4, working on them in turn.
-fn raise<L: Lanes>(bases: &[Fp<L>]) -> Vec<Fp<L>> {
+fn raise<L: Lanes>(bases: &[Fp<L>], windows: &[Window]) -> Vec<Fp<L>> {
     let tables: Vec<_> = bases.iter().map(odd_powers).collect();
-    let first = window_below(EXPONENT_BITS).expect("the exponent is not zero");
+    let first = &windows[0];
     let mut results: Vec<_> = tables.iter().map(|powers| powers[first.value / 2]).collect();
     let mut limbs: Vec<_> = results.iter_mut().map(|result| &mut result.limbs_mut()[0]).collect();
     let mut bits_left = first.lowest_bit;
-    while let Some(window) = window_below(bits_left) {
+    for window in &windows[1..] {
         square_repeatedly(&mut limbs, bits_left - window.lowest_bit);
         for (result, powers) in limbs.iter_mut().zip(&tables) {
             real_mul_assign(result, &powers[window.value / 2].limbs()[0]);
@@ -62,7 +62,9 @@ fn raise<L: Lanes>(bases: &[Fp<L>]) -> Vec<Fp<L>> {
 
 /// For each a, e = a^((p − 3)/4). Then a·e is a square root of a or of −a, and its inverse is e or −e.
 fn inverse_roots<L: Lanes>(values: &[Fp<L>]) -> Vec<Fp<L>> {
-    values.chunks(2).flat_map(raise).collect()
+    let windows: Vec<_> =
+        std::iter::successors(window_below(EXPONENT_BITS), |last| window_below(last.lowest_bit)).collect();
+    values.chunks(2).flat_map(|bases| raise(bases, &windows)).collect()
 }
 
 /// A square root of each value or, where it has none, of its negative.

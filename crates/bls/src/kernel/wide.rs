@@ -39,6 +39,17 @@ impl<L: Lanes, const D: usize> Wide<L, D> {
         }
     }
 
+    /// Like [`Wide::reduce_into`], with its own copy of the code where that is short. The sum that it reduces is then
+    /// made while the multipliers work, and never stored.
+    #[inline(always)]
+    pub fn reduce_here(&self, result: &mut Field<L, D>) {
+        let parts = result.limbs_mut();
+        montgomery::reduce::<L, true>(&mut parts[0], &self.0[0]);
+        if D == 2 {
+            montgomery::reduce::<L, true>(&mut parts[D - 1], &self.0[D - 1]);
+        }
+    }
+
     #[inline(always)]
     pub fn reduce(&self) -> Field<L, D> {
         let mut result = Field::zero();

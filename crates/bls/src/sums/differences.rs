@@ -28,10 +28,34 @@ struct Piece<'a> {
     block: usize,
 }
 
+impl Piece<'_> {
+    /// Appends the keys that left to the first list, and those that joined to the second.
+    ///
+    /// Changes are at random places, so a branch on a word or on a bit would often be mispredicted. The words that have
+    /// any are found first, 64 at a time, and each bit chooses its list by index.
+    fn list_keys<'k, P>(&self, keys: &'k [P], sides: &mut [Vec<&'k P>; 2]) {
+        let Difference { from, to, .. } = self.difference;
+        let end = to.word_count().min((self.block + 1) * BLOCK_WORDS);
+        let mut changes = [0; 64];
+        for first in (self.block * BLOCK_WORDS..end).step_by(64) {
+            let mut changed_words = 0;
+            for (place, at) in (first..end).take(64).enumerate() {
+                changes[place] = to.word(at) ^ from.map_or(0, |from| from.word(at));
+                changed_words |= u64::from(changes[place] != 0) << place;
+            }
+            for place in ones(changed_words) {
+                let word = to.word(first + place);
+                for bit in ones(changes[place]) {
+                    sides[(word >> bit & 1) as usize].push(&keys[64 * (first + place) + bit]);
+                }
+            }
+        }
+    }
+}
+
 /// For each difference, the keys that joined less those that left.
 pub fn difference_sums<P: Group>(adder: Adder<P>, keys: &[P], differences: &[Difference]) -> Vec<P> {
-    let words = keys.len().div_ceil(64);
-    let blocks = words.div_ceil(BLOCK_WORDS);
+    let blocks = keys.len().div_ceil(64 * BLOCK_WORDS);
     let mut pieces = Vec::with_capacity(blocks * differences.len());
     for block in 0..blocks {
         pieces.extend(differences.iter().map(|difference| Piece { difference, block }));
@@ -42,20 +66,15 @@ pub fn difference_sums<P: Group>(adder: Adder<P>, keys: &[P], differences: &[Dif
     let pieces_a_task = (KEYS_A_TASK * pieces.len()).div_ceil(size.max(1)).max(1);
     let sums = threads.in_chunks(&pieces, pieces_a_task, 1, |pieces| {
         let mut lists = Lists::default();
-        let mut left = Vec::new();
-        for Piece { difference, block } in pieces {
-            for at in block * BLOCK_WORDS..words.min((block + 1) * BLOCK_WORDS) {
-                let word = difference.to.word(at);
-                for bit in ones(word ^ difference.from.map_or(0, |from| from.word(at))) {
-                    let list = if word >> bit & 1 == 1 { &mut lists.points } else { &mut left };
-                    list.push(&keys[64 * at + bit]);
-                }
+        let mut sides = [Vec::new(), Vec::new()];
+        for piece in pieces {
+            piece.list_keys(keys, &mut sides);
+            for side in &mut sides {
+                lists.push(side.drain(..));
             }
-            lists.push([]);
-            lists.push(left.drain(..));
         }
         let sums = lists.sums(adder.curve);
-        sums.as_chunks().0.iter().map(|[joined, left]| [*joined, left.negated()]).collect()
+        sums.as_chunks().0.iter().map(|[left, joined]| [left.negated(), *joined]).collect()
     });
 
     let places: Vec<usize> = (0..differences.len()).collect();

@@ -99,22 +99,13 @@ impl<'a, P: Group> Lists<'a, P> {
         for piece in &by_length[1] {
             sums[piece.place] = self.points[piece.start];
         }
-        let mut left: usize = by_length[2..].iter().map(Vec::len).sum();
-        let in_one_call = left.div_ceil(left.div_ceil(Adder::<P>::CHAINS).max(1));
-        let mut places = Vec::with_capacity(in_one_call);
-        let mut chains = Vec::with_capacity(in_one_call);
-        for (length, pieces) in by_length.iter().enumerate().skip(2).rev() {
-            for piece in pieces {
-                places.push(piece.place);
-                chains.push(&self.points[piece.start..piece.start + length]);
-                left -= 1;
-                if chains.len() == in_one_call || left == 0 {
-                    for (place, sum) in places.drain(..).zip(&*store.alloc(curve.sums(&chains, 0))) {
-                        sums[place] = sum;
-                    }
-                    chains.clear();
-                }
-            }
+        let pieces = || by_length.iter().enumerate().skip(2).rev();
+        let mut chains = Vec::with_capacity(pieces().map(|(_, pieces)| pieces.len()).sum());
+        for (length, pieces) in pieces() {
+            chains.extend(pieces.iter().map(|piece| &self.points[piece.start..piece.start + length]));
+        }
+        for (piece, sum) in pieces().flat_map(|(_, pieces)| pieces).zip(&*store.alloc(curve.sums(&chains, 0))) {
+            sums[piece.place] = sum;
         }
     }
 

@@ -20,7 +20,7 @@ pub struct Adder<P: Group> {
 }
 
 impl<P: Group> Adder<P> {
-    /// Chains that advance together: enough to hide the inversions, few enough to stay in cache.
+    /// The chains of one task: enough to hide the inversions, few enough to stay in cache.
     pub const CHAINS: usize = 1024 / P::DEGREE;
 
     /// The sum of each two points.

@@ -222,6 +222,11 @@ fn a_registry_keeps_its_indices_and_its_snapshots_as_it_grows() {
         assert_eq!(registry.add_assuming_possession(&verifier, &keys), Ok(first as u32..(first + count) as u32));
         snapshots.push((registry.clone(), first + count));
     }
+    // A bad key after more good ones than are checked at a time.
+    let mut keys: Vec<_> = (0..17_000).filter_map(key).map(|key| serialize(&key.0)).collect();
+    keys.push(Vec::new());
+    assert!(registry.add_assuming_possession(&verifier, &keys).is_err());
+    snapshots.push((registry, 24_097));
     for (snapshot, length) in snapshots {
         assert!((0..=length).all(|index| snapshot.get(index as u32) == key(index).filter(|_| index < length)));
     }

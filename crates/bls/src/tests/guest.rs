@@ -21,8 +21,10 @@ fn a_small_stack_is_enough<S: Scheme>(backend: Backend) {
         assert!(crate::self_test::agrees_with_blst::<S>(&backend.arithmetic::<S>().unwrap()));
         [verifier.verify(&claims(&cases[..1])), verifier.verify(&claims(&cases))].concat()
     };
-    // A quarter is left for the host's own frames.
-    let thread = std::thread::Builder::new().stack_size(96 << 10);
+    // A quarter of 128 KiB is left for the host's own frames. The portable lanes, which are for tests, pass every vector
+    // through the stack.
+    let thread =
+        std::thread::Builder::new().stack_size(if backend == Backend::Portable { 256 << 10 } else { 96 << 10 });
     let verdicts = std::thread::scope(|scope| thread.spawn_scoped(scope, work).unwrap().join().unwrap());
     assert!(verdicts.into_iter().eq((0..13).map(|at| if at == 4 { Err(Fault::WrongSignature) } else { Ok(()) })));
 }

@@ -37,6 +37,16 @@ pub struct Walk<L, const K: usize> {
     intercepts: Vec<Field<L, K>>,
 }
 
+impl<L: Lanes, const K: usize> Walk<L, K> {
+    fn with_room() -> Self {
+        Self { slopes: Vec::with_capacity(rows::<L>()), intercepts: Vec::with_capacity(rows::<L>()) }
+    }
+}
+
+const fn rows<L: Lanes>() -> usize {
+    stretch::<L>() + CHORD_BITS.len().div_ceil(L::WIDTH)
+}
+
 /// The bits in one lane's stretch.
 const fn stretch<L: Lanes>() -> usize {
     BITS / L::WIDTH
@@ -44,99 +54,78 @@ const fn stretch<L: Lanes>() -> usize {
 
 /// The walks of each key: one for each of its loops.
 pub fn walk<L: Lanes, const K: usize>(keys: &[Point<K>]) -> Vec<Walk<L, K>> {
-    let mut walks = Vec::with_capacity(keys.len() * loops(K));
-    for keys in keys.chunks(L::WIDTH) {
-        let groups = Groups::holding(keys.len());
-        let mut multiples = Projective::load(groups.fill(keys));
-        let traces: Vec<_> = (0..loops(K)).map(|_| Trace::record(&mut multiples, groups)).collect();
-        let mut rows = Rows::with_capacity(keys.len() * traces.len() * (stretch::<L>() + 2));
-        for lane in 0..keys.len() {
-            for trace in &traces {
-                trace.write_rows(lane, &mut rows);
+    keys.chunks(L::WIDTH).flat_map(walk_together).collect()
+}
+
+/// The walks of at most one key for each lane.
+fn walk_together<L: Lanes, const K: usize>(keys: &[Point<K>]) -> Vec<Walk<L, K>> {
+    let groups = Groups::holding(keys.len());
+    let mut multiples = Projective::load(groups.fill(keys));
+    let mut walks: Vec<_> = (0..keys.len() * loops(K)).map(|_| Walk::with_room()).collect();
+    let mut runs = vec![Field::one(); walks.len() * rows::<L>()];
+    let mut dealt: Vec<_> = keys.iter().map(|_| Dealt::new()).collect();
+    for number in 0..loops(K) {
+        multiply_by_z(&mut multiples, groups, &mut dealt);
+        for (key, dealt) in dealt.iter().enumerate() {
+            let at = key * loops(K) + number;
+            for (row, line) in dealt.tangents.iter().map(Tangent::line).chain(dealt.chords.iter().copied()).enumerate()
+            {
+                runs[at * rows::<L>() + row] = line.run;
+                walks[at].slopes.push(line.rise);
+                walks[at].intercepts.push(line.offset);
             }
         }
-        walks.extend(rows.into_walks(keys.len() * traces.len()));
+    }
+
+    // The multiples of a key stay far below the group's order, so no run is zero.
+    Field::invert_all(&mut runs);
+    for (walk, inverses) in walks.iter_mut().zip(runs.chunks(rows::<L>())) {
+        for ((slope, intercept), inverse) in walk.slopes.iter_mut().zip(&mut walk.intercepts).zip(inverses) {
+            *slope = slope.mul(inverse);
+            *intercept = intercept.mul(inverse);
+        }
     }
     walks
 }
 
-/// The lines of a loop with a key in each lane, from the highest bit down.
-struct Trace<L, const K: usize> {
+/// Multiplies the points by z, and deals the lines of the point in each lane out to its own rows.
+fn multiply_by_z<L: Lanes, const K: usize>(
+    multiples: &mut Projective<L, K>,
+    groups: Groups,
+    dealt: &mut [Dealt<L, K>],
+) {
+    let bases = *multiples;
+    let mut chords = 0;
+    for bit in (0..BITS - 1).rev() {
+        let tangent = multiples.double(groups);
+        for (key, dealt) in dealt.iter_mut().enumerate() {
+            dealt.tangents[bit % stretch::<L>()].set_lane(bit / stretch::<L>(), &tangent, key);
+        }
+        if Z >> bit & 1 == 1 {
+            let chord = multiples.chord(&bases, groups);
+            for (key, dealt) in dealt.iter_mut().enumerate() {
+                dealt.chords[chords / L::WIDTH].set_lane(chords % L::WIDTH, &chord, key);
+            }
+            chords += 1;
+            multiples.add(&bases, groups);
+        }
+    }
+}
+
+/// The rows of one walk, before they are divided by their runs.
+struct Dealt<L, const K: usize> {
     tangents: Vec<Tangent<L, K>>,
     chords: Vec<Line<L, K>>,
 }
 
-impl<L: Lanes, const K: usize> Trace<L, K> {
-    /// Multiplies the points by z.
-    fn record(multiples: &mut Projective<L, K>, groups: Groups) -> Self {
-        let bases = *multiples;
-        let mut trace = Self { tangents: Vec::with_capacity(BITS), chords: Vec::with_capacity(CHORD_BITS.len()) };
-        for bit in (0..BITS - 1).rev() {
-            trace.tangents.push(multiples.double(groups));
-            if Z >> bit & 1 == 1 {
-                trace.chords.push(multiples.chord(&bases, groups));
-                multiples.add(&bases, groups);
-            }
-        }
-        trace
-    }
-
-    /// Deals the lines of one key out to all lanes.
-    fn write_rows(&self, key_lane: usize, rows: &mut Rows<L, K>) {
+impl<L: Lanes, const K: usize> Dealt<L, K> {
+    /// Every lane starts as the line y = 0, which counts for nothing and unlike all zeros can be divided by its run.
+    fn new() -> Self {
         let zero = Field::zero();
-        for row in 0..stretch::<L>() {
-            // A lane without a line gets y = 0, which unlike all zeros can be divided by its run.
-            let mut tangents = Tangent { x: zero, yy: zero, yz: Field::one(), zz: zero };
-            for lane in 0..L::WIDTH {
-                let Some(step) = (BITS - 2).checked_sub(lane * stretch::<L>() + row) else { continue };
-                let source = &self.tangents[step];
-                tangents.x.set_lane(lane, &source.x, key_lane);
-                tangents.yy.set_lane(lane, &source.yy, key_lane);
-                tangents.yz.set_lane(lane, &source.yz, key_lane);
-                tangents.zz.set_lane(lane, &source.zz, key_lane);
-            }
-            rows.push(&tangents.line());
+        Self {
+            tangents: vec![Tangent { x: zero, yy: zero, yz: Field::one(), zz: zero }; stretch::<L>()],
+            chords: vec![Line { run: Field::one(), rise: zero, offset: zero }; rows::<L>() - stretch::<L>()],
         }
-        for sources in self.chords.chunks(L::WIDTH) {
-            let mut chords = Line { run: Field::one(), rise: zero, offset: zero };
-            for (lane, source) in sources.iter().enumerate() {
-                chords.run.set_lane(lane, &source.run, key_lane);
-                chords.rise.set_lane(lane, &source.rise, key_lane);
-                chords.offset.set_lane(lane, &source.offset, key_lane);
-            }
-            rows.push(&chords);
-        }
-    }
-}
-
-/// The rows of several walks, before they are divided by their runs.
-struct Rows<L, const K: usize> {
-    runs: Vec<Field<L, K>>,
-    rises: Vec<Field<L, K>>,
-    offsets: Vec<Field<L, K>>,
-}
-
-impl<L: Lanes, const K: usize> Rows<L, K> {
-    fn with_capacity(rows: usize) -> Self {
-        Self { runs: Vec::with_capacity(rows), rises: Vec::with_capacity(rows), offsets: Vec::with_capacity(rows) }
-    }
-
-    fn push(&mut self, line: &Line<L, K>) {
-        self.runs.push(line.run);
-        self.rises.push(line.rise);
-        self.offsets.push(line.offset);
-    }
-
-    /// The multiples of a key stay far below the group's order, so no run is zero.
-    fn into_walks(mut self, count: usize) -> Vec<Walk<L, K>> {
-        Field::invert_all(&mut self.runs);
-        let length = self.runs.len() / count;
-        let divided = |values: &[Field<L, K>], walk: usize| {
-            (walk * length..(walk + 1) * length).map(|row| values[row].mul(&self.runs[row])).collect()
-        };
-        (0..count)
-            .map(|walk| Walk { slopes: divided(&self.rises, walk), intercepts: divided(&self.offsets, walk) })
-            .collect()
     }
 }
 
@@ -209,7 +198,7 @@ fn multiply_lines<L: Lanes, const K: usize, const S: usize>(
             tangents.square();
         }
     }
-    let mut chords = vec![Fp12::one(); CHORD_BITS.len().div_ceil(L::WIDTH)];
+    let mut chords = vec![Fp12::one(); rows::<L>() - stretch::<L>()];
     for (row, product) in chords.iter_mut().enumerate() {
         multiply_row(product, stretch::<L>() + row);
     }
