@@ -12,6 +12,8 @@ mod ethereum;
 mod explain;
 mod feed;
 mod generate;
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+mod heap;
 mod input;
 mod keys;
 #[cfg(unix)]
@@ -140,6 +142,8 @@ fn parse(arguments: &[OsString]) -> Cli {
 /// Runs the command that these arguments name. It may end the process and take over signals, so only the entry point of
 /// a program may call it.
 pub fn main(arguments: &[OsString]) -> Status {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    heap::keep_freed_memory();
     let outcome = parse(arguments).command.run();
     #[cfg(unix)]
     let outcome = mapping::check_lengths().and(outcome);

@@ -125,12 +125,14 @@ pub fn make_positive<L: Lanes>(limbs: Limbs<L>) -> Limbs<L> {
 pub struct Columns<L, const N: usize> {
     sums: [L; N],
     excess: [u64; N],
+    /// What has been carried into each column. Kept apart from its sum, a carry holds up none of that column's products.
+    carries: [Option<L>; N],
 }
 
 impl<L: Lanes, const N: usize> Columns<L, N> {
     #[inline(always)]
     pub fn new(sums: [L; N]) -> Self {
-        Self { sums, excess: [0; N] }
+        Self { sums, excess: [0; N], carries: [None; N] }
     }
 
     /// Adds `a * b` at a column and the next.
@@ -155,13 +157,15 @@ impl<L: Lanes, const N: usize> Columns<L, N> {
     /// Carries a finished column into the next, and gives its limb.
     #[inline(always)]
     pub fn carry_out(&mut self, at: usize) -> L {
-        self.sums[at + 1] = self.sums[at + 1].add(self.get(at).carry());
-        self.get(at).and(L::splat(LIMB_MASK))
+        let column = self.get(at);
+        self.carries[at + 1] = Some(column.carry());
+        column.and(L::splat(LIMB_MASK))
     }
 
     #[inline(always)]
     pub fn get(&self, at: usize) -> L {
-        self.sums[at].sub(L::splat(self.excess[at]))
+        let sum = self.sums[at].sub(L::splat(self.excess[at]));
+        if let Some(carry) = self.carries[at] { sum.add(carry) } else { sum }
     }
 
     #[inline(always)]

@@ -77,25 +77,28 @@ pub fn reduce<L: Lanes, const SIGNED: bool>(result: &mut Limbs<L>, wide: &Wide<L
         for at in (LIMBS - 1..2 * LIMBS).filter(|_| SIGNED) {
             columns.add_constant(at, BIAS[at]);
         }
-        // The products that the last two factors wait for come first, and the others fill the wait.
+        // Adds the six moved limbs times one limb of their constants.
+        macro_rules! add_moves {
+            ($($j:literal)*) => {$(
+                each_limb!(i => { columns.add_product(6 + $j, moved[i], L::splat(MOVES[i][$j])) }; 0 1 2 3 4 5);
+            )*};
+        }
+
+        // The seventh limb waits for the first products, and the last factor waits for the seventh. Each is started as
+        // soon as it can be and used as late as it can be, and the other products fill the waits.
         each_limb!(i => {
-            moved[i] = columns.carry_out(i);
-            each_limb!(j => { columns.add_product(6 + j, moved[i], L::splat(MOVES[i][j])) }; 0 1);
+            moved[i] = columns.carry_out(i).prepared();
+            columns.add_product(6, moved[i], L::splat(MOVES[i][0]));
         }; 0 1 2 3 4 5);
-        let seventh = columns.carry_out(6);
-        let mut last = seventh;
-        each_limb!(i => {
-            each_limb!(j => { columns.add_product(6 + j, moved[i], L::splat(MOVES[i][j])) }; 2 3 4 5 6 7);
-            match i {
-                1 => columns.add_product(7, seventh, L::splat(LAST_MOVE[0])),
-                2 => last = columns.get(7).wrapping_mul(L::splat(P_INVERSE)),
-                _ => {}
-            }
-        }; 0 1 2 3 4 5);
+        add_moves!(1);
+        let seventh = columns.carry_out(6).prepared();
+        add_moves!(2 3);
+        columns.add_product(7, seventh, L::splat(LAST_MOVE[0]));
+        add_moves!(4);
+        let last = columns.get(7).wrapping_mul(L::splat(P_INVERSE)).prepared();
+        add_moves!(5 6 7);
+        each_limb!(j => { columns.add_product(7 + j, seventh, L::splat(LAST_MOVE[j])) }; 1 2 3 4 5 6 7);
         each_limb!(j => {
-            if j > 0 {
-                columns.add_product(7 + j, seventh, L::splat(LAST_MOVE[j]));
-            }
             columns.add_product(7 + j, last, L::splat(P[j]));
             result[j.saturating_sub(1)] = columns.carry_out(7 + j);
         });
@@ -123,12 +126,20 @@ pub fn real_square<L: Lanes>(result: &mut Limbs<L>, a: &Limbs<L>) {
     outlined!(reduce::<L, false>(result, &square(a)))
 }
 
-/// Squares each value `times` times. Working on two values in turn hides the latency of their carries.
+/// Squares one or two values `times` times.
 pub fn square_repeatedly<L: Lanes>(values: &mut [&mut Limbs<L>], times: usize) {
     outlined!(for _ in 0..times {
-        for value in values.iter_mut() {
-            let wide = square(value);
-            reduce::<L, false>(value, &wide);
+        if let ([first, second], false) = (&mut *values, L::HAS_SHORT_PRODUCTS) {
+            // Long products do not overlap by themselves, so no step here waits for the one just before it.
+            let first_square = square(first);
+            let second_square = square(second);
+            reduce::<L, false>(first, &first_square);
+            reduce::<L, false>(second, &second_square);
+        } else {
+            for value in values.iter_mut() {
+                let wide = square(value);
+                reduce::<L, false>(value, &wide);
+            }
         }
     })
 }

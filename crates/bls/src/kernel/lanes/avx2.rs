@@ -166,6 +166,13 @@ impl Lanes for Avx2 {
         })
     }
 
+    /// The compiler reuses this conversion in the products.
+    #[inline(always)]
+    fn prepared(self) -> Self {
+        detected!(in_order(cast(self.to_double())));
+        self
+    }
+
     #[inline(always)]
     fn mul_high(self, other: Self) -> Self {
         let start = [Self::splat(Self::EXCESS[0].wrapping_neg()), Self::splat(Self::EXCESS[1].wrapping_neg())];

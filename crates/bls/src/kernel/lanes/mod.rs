@@ -116,6 +116,12 @@ pub trait Lanes: Pod + Send + Sync {
     /// Splits `a * b` into low + 2^52·high, with low in [−2^51, 2^52), and adds the two to two columns. Both factors are
     /// below 2^52.
     fn add_product(columns: [Self; 2], a: Self, b: Self) -> [Self; 2];
+    /// The same value, which will be a factor of [`Lanes::add_product`]. Whatever readies it for that is done here, and
+    /// not put off until its first product.
+    #[inline(always)]
+    fn prepared(self) -> Self {
+        self
+    }
     /// The product over 2^52, rounded down, of two values below 2^52.
     fn mul_high(self, other: Self) -> Self;
     /// The product modulo 2^52 of any two values.
