@@ -30,7 +30,7 @@ pub use spec::{Spec, SpecError};
 use self::{
     committee::{Committee, Roles},
     keys::Keys,
-    plan::{Slot, Step},
+    plan::{Planned, Step},
 };
 use crate::{
     bls::{Sets, Signature},
@@ -121,7 +121,7 @@ impl Workload {
     pub fn samples(&self) -> impl Iterator<Item = Sample> {
         let mut slots = plan::slots(&self.spec);
         let chunks = iter::repeat_with(move || slots.by_ref().take(CHUNK).collect::<Vec<_>>());
-        let sign = |chunk: Vec<Slot>| chunk.par_iter().map(|slot| self.sign(slot)).collect::<Vec<_>>();
+        let sign = |chunk: Vec<Planned>| chunk.par_iter().map(|slot| self.sign(slot)).collect::<Vec<_>>();
         chunks.take_while(|chunk| !chunk.is_empty()).flat_map(sign)
     }
 
@@ -130,7 +130,7 @@ impl Workload {
         self.samples().map(|sample| sample.certificate).collect()
     }
 
-    fn statement(&self, slot: &Slot) -> (Statement, Option<Witness>) {
+    fn statement(&self, slot: &Planned) -> (Statement, Option<Witness>) {
         let membership = &self.committees[slot.epoch].membership;
         let name = |name: String| Text::new(&name).expect("the length was checked with the spec");
         let (view, index) = (View(0), Index(slot.index));
@@ -153,7 +153,7 @@ impl Workload {
         }
     }
 
-    fn roles(&self, slot: &Slot) -> Roles {
+    fn roles(&self, slot: &Planned) -> Roles {
         let mut rng = rng(&self.spec, "signers", slot.draw);
         let mut roles = self.committees[slot.epoch].draw(&self.keys, &self.spec, &mut rng);
         if slot.step == Step::Rival {
@@ -167,7 +167,7 @@ impl Workload {
         roles
     }
 
-    fn sign(&self, slot: &Slot) -> Sample {
+    fn sign(&self, slot: &Planned) -> Sample {
         let committee = &self.committees[slot.epoch];
         let membership = &committee.membership;
         let (statement, witness) = self.statement(slot);

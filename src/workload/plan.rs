@@ -14,7 +14,7 @@ pub(super) enum Step {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Slot {
+pub(super) struct Planned {
     pub seq: u64,
     pub epoch: usize,
     pub index: u64,
@@ -24,7 +24,7 @@ pub(super) struct Slot {
     pub invalid: bool,
 }
 
-pub(super) fn slots(spec: &Spec) -> impl Iterator<Item = Slot> {
+pub(super) fn slots(spec: &Spec) -> impl Iterator<Item = Planned> {
     let others = (spec.certificates - (spec.epochs - 1)) as u128;
     let start = move |epoch: usize| (others * epoch as u128 / spec.epochs as u128) as u64 + epoch as u64;
     (0..spec.epochs).flat_map(move |epoch| {
@@ -34,7 +34,7 @@ pub(super) fn slots(spec: &Spec) -> impl Iterator<Item = Slot> {
         let tasks = (start(epoch)..handover).map(move |seq| {
             let [rival, invalid] = [spec.rivals, spec.invalid].map(|share| rng.random::<f64>() < share);
             if rival && index > 0 {
-                return Slot { seq, epoch, index, step: Step::Rival, draw: commit, invalid };
+                return Planned { seq, epoch, index, step: Step::Rival, draw: commit, invalid };
             }
             last = match last {
                 Step::Commit => Step::Lock,
@@ -46,9 +46,9 @@ pub(super) fn slots(spec: &Spec) -> impl Iterator<Item = Slot> {
                     Step::Commit
                 }
             };
-            Slot { seq, epoch, index, step: last, draw: seq, invalid }
+            Planned { seq, epoch, index, step: last, draw: seq, invalid }
         });
-        let end = Slot { seq: handover, epoch, index: 0, step: Step::Handover, draw: handover, invalid: false };
+        let end = Planned { seq: handover, epoch, index: 0, step: Step::Handover, draw: handover, invalid: false };
         tasks.chain((epoch + 1 < spec.epochs).then_some(end))
     })
 }

@@ -2,7 +2,7 @@
 
 use super::{
     error::{GuardError, Result},
-    records::{Head, Listed, Observed, Pledge, Pledges, Proposal, Round, Slot, Term},
+    records::{Head, Listed, Observed, Pledge, Pledges, PositionRecord, Proposal, Round, Term},
     rules::{self, Objection, Rule},
     store::{Draft, Store},
 };
@@ -64,7 +64,7 @@ impl Decision {
 
 /// The rules in force. Outside tests that is always all of them.
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Law {
+pub(crate) struct Enforcer {
     #[cfg(test)]
     pub waived: Option<Rule>,
     /// Whether a validator that is several epochs behind may do without the exports of the earliest.
@@ -72,7 +72,7 @@ pub(crate) struct Law {
     pub skips_an_epoch: bool,
 }
 
-impl Law {
+impl Enforcer {
     pub(super) fn check<const N: usize>(self, objections: [Option<Objection>; N]) -> Result<()> {
         let objections = objections.into_iter().flatten();
         #[cfg(test)]
@@ -84,7 +84,7 @@ impl Law {
 #[derive(Debug)]
 pub(crate) struct Keeper<S> {
     pub store: S,
-    pub law: Law,
+    pub enforcer: Enforcer,
 }
 
 /// The commit that a certificate states, with its position.
@@ -146,7 +146,7 @@ impl<S: Store> Draft<'_, S> {
         let (_, at, new) = commit_of(certificate)?;
         let mut round: Round = self.get_or_default(&(at, new.view))?;
         if certificate.is_strong() && round.strong.is_none() {
-            let mut slot: Slot = self.get_or_default(&at)?;
+            let mut slot: PositionRecord = self.get_or_default(&at)?;
             round.strong = Some(new.commitment);
             raise(&mut slot.strong, new);
             self.put(&(at, new.view), &round);
@@ -158,7 +158,7 @@ impl<S: Store> Draft<'_, S> {
 
 impl<S: Store> Keeper<S> {
     pub fn new(store: S) -> Self {
-        Self { store, law: Law::default() }
+        Self { store, enforcer: Enforcer::default() }
     }
 
     pub fn head(&self) -> Result<Head> {
@@ -170,9 +170,9 @@ impl<S: Store> Keeper<S> {
     }
 
     /// Writes the changes of `edit` if it succeeds, and none of them otherwise.
-    pub(super) fn transact<T>(&mut self, edit: impl FnOnce(&mut Draft<S>, Law) -> Result<T>) -> Result<T> {
+    pub(super) fn transact<T>(&mut self, edit: impl FnOnce(&mut Draft<S>, Enforcer) -> Result<T>) -> Result<T> {
         let mut draft = Draft::new(&self.store);
-        let outcome = edit(&mut draft, self.law)?;
+        let outcome = edit(&mut draft, self.enforcer)?;
         let changes = draft.into_changes();
         if !changes.is_empty() {
             self.store.write(changes)?;
@@ -187,15 +187,15 @@ impl<S: Store> Keeper<S> {
         epoch: Epoch,
         statement: Statement,
         witness: Option<Witness>,
-        decide: impl FnOnce(&mut Draft<S>, Law, Term) -> Result<()>,
+        decide: impl FnOnce(&mut Draft<S>, Enforcer, Term) -> Result<()>,
     ) -> Result<Ballot> {
-        self.transact(|draft, law| {
+        self.transact(|draft, enforcer| {
             let term = draft.term(epoch)?;
             let signer = term.signer.ok_or(GuardError::NotMember { epoch })?;
             let id = statement.id(&term.set);
             if draft.get::<Observed>(&id)?.is_none() {
-                law.check([rules::epoch_open(&draft.require(&())?, &term, epoch)])?;
-                decide(draft, law, term)?;
+                enforcer.check([rules::epoch_open(&draft.require(&())?, &term, epoch)])?;
+                decide(draft, enforcer, term)?;
                 draft.put(&id, &Observed);
             }
             Ok(Ballot { epoch, statement, id, witness, signer, role: Role::Observer })
@@ -212,11 +212,12 @@ impl<S: Store> Keeper<S> {
     }
 
     pub fn commit(&mut self, epoch: Epoch, commit: &Commit) -> Result<Ballot> {
-        self.observe(epoch, Statement::Commit(commit.clone()), None, |draft, law, term| {
+        self.observe(epoch, Statement::Commit(commit.clone()), None, |draft, enforcer, term| {
             let at = Position { epoch, index: commit.index };
             let new = Proposal { view: commit.view, commitment: commit.commitment(&term.set) };
-            let (mut slot, round): (Slot, Round) = (draft.get_or_default(&at)?, draft.get_or_default(&(at, new.view))?);
-            law.check([
+            let (mut slot, round): (PositionRecord, Round) =
+                (draft.get_or_default(&at)?, draft.get_or_default(&(at, new.view))?);
+            enforcer.check([
                 rules::one_commit(&round, at, new),
                 rules::view_floor(&slot, at, new.view),
                 rules::highest_commit(&slot, at, new.commitment),
@@ -235,10 +236,10 @@ impl<S: Store> Keeper<S> {
             return Err(GuardError::OtherSet { epoch: at.epoch });
         }
         let lock = Lock { view: new.view, index: at.index, commitment: new.commitment };
-        let ballot = self.observe(at.epoch, Statement::Lock(lock), None, |draft, law, _| {
+        let ballot = self.observe(at.epoch, Statement::Lock(lock), None, |draft, enforcer, _| {
             draft.hold(certificate)?;
-            let mut slot: Slot = draft.get_or_default(&at)?;
-            law.check([
+            let mut slot: PositionRecord = draft.get_or_default(&at)?;
+            enforcer.check([
                 Rule::StrongCommit.unless(certificate.is_strong()),
                 rules::stored_commit(&draft.get_or_default(&(at, new.view))?, at, new),
                 rules::lock_below_commit(&slot, at, new.view),
@@ -270,9 +271,9 @@ impl<S: Store> Keeper<S> {
             commitment,
             digest,
         };
-        self.observe(epoch, Statement::Result(result), Some(witness), |draft, law, _| {
+        self.observe(epoch, Statement::Result(result), Some(witness), |draft, enforcer, _| {
             let pledges = draft.get_or_default(task)?;
-            law.check([
+            enforcer.check([
                 Rule::FinalCommitment.unless(*is_final),
                 rules::one_digest(&pledges, commitment, digest),
                 rules::result_after_lock(&pledges, at),
@@ -290,8 +291,8 @@ impl<S: Store> Keeper<S> {
         check_set: impl FnOnce() -> Result<()>,
     ) -> Result<Ballot> {
         let first = first.filter(|first| first.is_final).map(|first| commit_of(&first.commit)).transpose()?;
-        self.observe(epoch, Statement::Handover { next_set }, None, |draft, law, term| {
-            law.check([rules::planned_set(epoch, first.map(|(commit, ..)| commit.plan), next_set)])?;
+        self.observe(epoch, Statement::Handover { next_set }, None, |draft, enforcer, term| {
+            enforcer.check([rules::planned_set(epoch, first.map(|(commit, ..)| commit.plan), next_set)])?;
             check_set()?;
             draft.put(&epoch, &Term { next_set: Some(next_set), ..term });
             Ok(())

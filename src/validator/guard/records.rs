@@ -35,7 +35,7 @@ pub(crate) struct Proposal {
 
 /// The highest views at one position.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Slot {
+pub(crate) struct PositionRecord {
     pub committed: Option<Proposal>,
     pub locked: Option<Proposal>,
     /// Among the strong commits held.

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::Serialize;
 
-use super::records::{Head, Pledges, Proposal, Record, Round, Slot, Term};
+use super::records::{Head, Pledges, PositionRecord, Proposal, Record, Round, Term};
 use crate::protocol::{Digest, Epoch, Position, Thresholds, View};
 
 /// A signing rule.
@@ -98,13 +98,13 @@ pub(super) fn one_commit(round: &Round, at: Position, new: Proposal) -> Option<O
     Rule::OneCommit.citing(other.map(|commitment| commit(at, Proposal { commitment, ..new })))
 }
 
-pub(super) fn view_floor(slot: &Slot, at: Position, view: View) -> Option<Objection> {
+pub(super) fn view_floor(slot: &PositionRecord, at: Position, view: View) -> Option<Objection> {
     let committed = slot.committed.filter(|signed| signed.view > view).map(|signed| commit(at, signed));
     let lock = |signed: Proposal| Record::Lock { position: at, commitment: signed.commitment, adopted: false };
     Rule::ViewFloor.citing(committed.or(slot.locked.filter(|signed| signed.view > view).map(lock)))
 }
 
-pub(super) fn highest_commit(slot: &Slot, at: Position, commitment: Digest) -> Option<Objection> {
+pub(super) fn highest_commit(slot: &PositionRecord, at: Position, commitment: Digest) -> Option<Objection> {
     let other = slot.strong.filter(|held| held.commitment != commitment);
     Rule::HighestCommit.citing(other.map(|held| strong_commit(at, held)))
 }
@@ -119,7 +119,7 @@ pub(super) fn stored_commit(round: &Round, at: Position, new: Proposal) -> Optio
     (round.strong != Some(new.commitment)).then_some(Objection { rule: Rule::StrongCommit, record })
 }
 
-pub(super) fn lock_below_commit(slot: &Slot, at: Position, view: View) -> Option<Objection> {
+pub(super) fn lock_below_commit(slot: &PositionRecord, at: Position, view: View) -> Option<Objection> {
     Rule::LockBelowCommit.citing(slot.committed.filter(|signed| signed.view > view).map(|signed| commit(at, signed)))
 }
 

@@ -6,7 +6,7 @@ use serde::{Serialize, de::DeserializeOwned};
 
 use super::{
     error::{GuardError, Result},
-    records::{Entry, Head, Listed, ListedSince, Observed, Pledges, Round, Slot, Term},
+    records::{Entry, Head, Listed, ListedSince, Observed, Pledges, PositionRecord, Round, Term},
 };
 use crate::protocol::{Certificate, Digest, Epoch, Position, Text, View};
 
@@ -48,7 +48,7 @@ macro_rules! rows {
 rows! {
     b'h': () => Head,
     b'e': Epoch => Term,
-    b's': Position => Slot,
+    b's': Position => PositionRecord,
     b'r': (Position, View) => Round,
     b't': Text => Pledges,
     b'p': Digest => Certificate,

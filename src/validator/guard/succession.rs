@@ -27,7 +27,7 @@ impl<S: Store> Keeper<S> {
     /// The scope of the export of `epoch` when `asked` is asked for, if the rules allow an export.
     pub fn export_scope(&self, epoch: Epoch, asked: Scope) -> Result<Scope> {
         let draft = Draft::new(&self.store);
-        self.law.check([Rule::ExportAfterHandover.unless(draft.term(epoch)?.next_set.is_some())])?;
+        self.enforcer.check([Rule::ExportAfterHandover.unless(draft.term(epoch)?.next_set.is_some())])?;
         let ListedSince(listed_since) = draft.require(&())?;
         Ok(if epoch < listed_since { Scope::History } else { asked })
     }
@@ -63,8 +63,8 @@ impl<S: Store> Keeper<S> {
         let epoch = next.epoch();
         let exported = inheritance.exported_since(head.epoch).ok_or(GuardError::OtherLedger { epoch: head.epoch })?;
         #[cfg(test)]
-        let exported = exported[..(exported.len() - usize::from(self.law.skips_an_epoch)).max(1)].to_vec();
-        self.law.check([rules::quorums_exported(&exported)])?;
+        let exported = exported[..(exported.len() - usize::from(self.enforcer.skips_an_epoch)).max(1)].to_vec();
+        self.enforcer.check([rules::quorums_exported(&exported)])?;
         if epoch <= head.epoch {
             return if self.term(epoch)?.set == *next.digest() { Ok(()) } else { Err(GuardError::OtherSet { epoch }) };
         }

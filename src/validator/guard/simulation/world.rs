@@ -126,8 +126,8 @@ impl World {
             let term = Term { set: first.digest(), signer: signer.map(|signer| signer as u64), next_set: None };
             let mut keeper = Keeper::new(Memory::default());
             keeper.store.write(first_rows(&head, &term)).unwrap();
-            keeper.law.waived = if let Some(Flaw::Without(rule)) = flaw { Some(rule) } else { None };
-            keeper.law.skips_an_epoch = flaw == Some(Flaw::NewcomerSkipsAnEpoch);
+            keeper.enforcer.waived = if let Some(Flaw::Without(rule)) = flaw { Some(rule) } else { None };
+            keeper.enforcer.skips_an_epoch = flaw == Some(Flaw::NewcomerSkipsAnEpoch);
             Node { keeper, ledger: new_ledger(first) }
         };
         let (nodes, engine) = ((0..NODES).map(node).collect(), engine());
