@@ -38,6 +38,13 @@ macro_rules! throttled {
 }
 pub(super) use throttled;
 
+/// Logs what an operator should know of the sets in a process's own files.
+pub(super) fn log_warnings(sets: &crate::bls::Sets) {
+    for warning in sets.warnings() {
+        tracing::warn!("{warning}");
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -47,12 +54,5 @@ mod tests {
         let (throttle, start) = (Throttle::new(), Instant::now());
         let admitted = [0, 10, 999, 1000, 1500, 9000].map(|ms| throttle.admit(start + Duration::from_millis(ms)));
         assert_eq!(admitted, [Some(0), None, None, Some(2), None, Some(1)]);
-    }
-}
-
-/// Logs what an operator should know of the sets in a process's own files.
-pub(super) fn log_warnings(sets: &crate::bls::Sets) {
-    for warning in sets.warnings() {
-        tracing::warn!("{warning}");
     }
 }

@@ -65,6 +65,12 @@ fn a_new_set_serves_the_requests_that_arrive_with_it() {
     drop(signer);
 
     fs::rename(chain.scratch.path("v"), chain.scratch.path("first")).unwrap();
+    // The same key starts again from nothing, which `init` allows only once the note beside its keystore is gone.
+    chain.sign("init --validators set-0.json").fails_with("already has signing records");
+    let files = fs::read_dir(chain.scratch.path("")).unwrap().map(|entry| entry.unwrap().path());
+    for note in files.filter(|path| path.extension().is_some_and(|extension| extension == "records")) {
+        fs::remove_file(note).unwrap();
+    }
     chain.sign("init --validators set-0.json").exits(0);
     let (_signer, mut client) = chain.stream();
     let set: Value = serde_json::from_slice(&chain.scratch.read("set-1.json")).unwrap();
