@@ -4,14 +4,14 @@
 set -euo pipefail
 
 export RUSTDOCFLAGS="--deny warnings"
-cargo clippy --locked --no-default-features -- --deny warnings
+cargo clippy --locked --package quorate --no-default-features -- --deny warnings
 cargo doc --locked --no-deps --no-default-features
 cargo doc --locked --no-deps
 cargo fmt --check --manifest-path fuzz/Cargo.toml
 
 status=0
 problem() { echo "$1" && status=1; }
-dependencies() { cargo tree --locked --prefix none --format '{lib}' "$@" | sort -u; }
+dependencies() { cargo tree --locked --package quorate --prefix none --format '{lib}' "$@" | sort -u; }
 
 if dependencies --no-default-features --edges normal | grep -xE 'tokio|clap|hyper'; then
     problem "The library needs these without its default features."
