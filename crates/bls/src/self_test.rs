@@ -24,10 +24,13 @@ pub fn agrees_with_blst<S: Scheme>(ours: &Arithmetic<S::KeyPoint, S::SignaturePo
     // With key k in its place, the signature's equation is off by the power k − 1 of one pairing.
     let hash = hash_of(ours.signatures);
     let signed = Pair { key: ours.pairing.generator().negated(), hash: signatures[0] };
-    let equations: Vec<_> = keys.iter().map(|&key| [Pair { key, hash }, signed]).collect();
+    let equations: Vec<_> = keys[..VALUES - 1].iter().map(|&key| [Pair { key, hash }, signed]).collect();
     let equations: Vec<_> = equations.iter().map(|pairs| &pairs[..]).collect();
-    let mut values = ours.pairing.miller_loops(Layout::SideBySide, &equations[..VALUES - 1]);
-    values.extend(ours.pairing.miller_loops(Layout::Stretches, &equations[VALUES - 1..]));
+    let mut values = ours.pairing.miller_loops(Layout::SideBySide, &equations);
+    // With every third negated, the nine keys add up to the ninth.
+    let term = |at: usize| Pair { key: if at % 3 == 2 { keys[at].negated() } else { keys[at] }, hash };
+    let last_equation: Vec<_> = (0..VALUES).map(term).chain([signed]).collect();
+    values.extend(ours.pairing.miller_loops(Layout::Stretches, &[&last_equation]));
     let errors = ours.pairing.final_exponentiations(&values);
     let one = blst_fp12::default();
     let are_powers = errors[0] == one && errors.array_windows().all(|&[lower, higher]| higher == lower * errors[1]);

@@ -261,6 +261,17 @@ impl<L: Lanes, const D: usize> Field<L, D> {
         Self(self.0.permute(sources))
     }
 
+    /// Gives each lane the value that its own source has in `source_lane`.
+    pub fn from_lanes(sources: PerLane<&Self>, source_lane: usize) -> Self {
+        outlined!({
+            let mut value = sources[0].permute([source_lane as u64; MAX_WIDTH]);
+            for (lane, source) in sources.iter().enumerate().take(L::WIDTH).skip(1) {
+                value.0.copy_lanes(1 << lane, &source.permute([source_lane as u64; MAX_WIDTH]));
+            }
+            value
+        })
+    }
+
     /// Takes one lane from a lane of `source`.
     #[inline(always)]
     pub fn set_lane(&mut self, lane: usize, source: &Self, source_lane: usize) {
@@ -273,6 +284,15 @@ impl<L: Lanes, const D: usize> Field<L, D> {
     #[inline(always)]
     pub fn loose(&self) -> Loose<L, D> {
         Loose(self.0.0)
+    }
+}
+
+impl<L: Lanes> Factor<L, 2> {
+    /// The real part, the imaginary part and their sum, whose products make up [Karatsuba's](super::wide::Wide::karatsuba).
+    /// The sum is good only for moving between lanes and multiplying.
+    #[inline(always)]
+    pub fn karatsuba_terms(&self) -> [Factor<L, 1>; 3] {
+        [Factor([self.0[0]]), Factor([self.0[1]]), Factor([montgomery::sum_of_parts(&self.0)])]
     }
 }
 

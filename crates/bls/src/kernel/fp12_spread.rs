@@ -29,14 +29,14 @@ struct Terms {
     right: PerLane<u64>,
     /// The lanes in which i + j passes 5, so that the term has the factor w^6 = ξ.
     wrapped: Mask,
-    /// Whether the terms count twice.
-    doubled: bool,
+    /// Whether these terms and those before them count twice.
+    doubles: bool,
 }
 
 impl Terms {
     /// The terms with these values of i. Lane k has j = k − i modulo 6.
-    const fn new(powers: [usize; COEFFICIENTS], doubled: bool) -> Self {
-        let mut terms = Self { left: [0; MAX_WIDTH], right: [0; MAX_WIDTH], wrapped: 0, doubled };
+    const fn new(powers: [usize; COEFFICIENTS], doubles: bool) -> Self {
+        let mut terms = Self { left: [0; MAX_WIDTH], right: [0; MAX_WIDTH], wrapped: 0, doubles };
         let mut lane = 0;
         while lane < COEFFICIENTS {
             terms.left[lane] = powers[lane] as u64;
@@ -61,28 +61,26 @@ const PRODUCT: [Terms; 6] = [
 /// In a square, the terms (i, j) and (j, i) are equal. The first two rows take two such pairs for each coefficient. The
 /// last two take what is left: two squares for an even power, and a third pair for an odd one.
 const SQUARE: [Terms; 4] = [
-    Terms::new([1, 2, 0, 0, 0, 0], true),
+    Terms::new([1, 2, 0, 0, 0, 0], false),
     Terms::new([2, 3, 3, 4, 1, 1], true),
     Terms::new([0, 0, 1, 1, 2, 2], false),
     Terms::new([3, 1, 4, 2, 5, 3], false),
 ];
 
-/// Two values that are ready to be multiplied term by term.
-struct Operands<'a, L> {
-    left: &'a Factor<L, 2>,
-    left_times_xi: Factor<L, 2>,
-    right: &'a Factor<L, 2>,
-    right_doubled: Factor<L, 2>,
-}
-
-impl<L: Lanes> Operands<'_, L> {
-    #[inline(always)]
-    fn product(&self, terms: &Terms) -> Wide<L, 2> {
-        let mut left = self.left.permute(terms.left);
-        left.copy_lanes(terms.wrapped, &self.left_times_xi.permute(terms.left));
-        let right = if terms.doubled { &self.right_doubled } else { self.right };
-        left.wide_mul(&right.permute(terms.right))
-    }
+/// The sum of some rows of terms, for one of the three parts of Karatsuba's product in Fp2.
+fn sum_in_fp<L: Lanes>([left, left_times_xi, right]: [&Factor<L, 1>; 3], rows: &[Terms]) -> Wide<L, 1> {
+    outlined!({
+        let mut sum = Wide::zero();
+        for terms in rows {
+            let mut left = left.permute(terms.left);
+            left.copy_lanes(terms.wrapped, &left_times_xi.permute(terms.left));
+            sum.add_product(&left, &right.permute(terms.right));
+            if terms.doubles {
+                sum = sum + sum;
+            }
+        }
+        sum
+    })
 }
 
 impl<L: Lanes> SpreadFp12<L> {
@@ -111,13 +109,11 @@ impl<L: Lanes> SpreadFp12<L> {
     /// The sum of at most six products.
     fn sum_of_terms(left: &Fp2<L>, right: &Fp2<L>, rows: &[Terms]) -> Self {
         outlined!({
-            let left_times_xi = left.loose().times_xi().carry();
-            let operands = Operands { left, left_times_xi, right, right_doubled: right.loose().double().carry() };
-            let mut sum = operands.product(&rows[0]);
-            for terms in &rows[1..] {
-                sum = sum + operands.product(terms);
-            }
-            Self(sum.reduce())
+            let left_times_xi = left.loose().times_xi().carry().karatsuba_terms();
+            let left = left.karatsuba_terms();
+            let right = right.karatsuba_terms();
+            let sum = |part: usize| sum_in_fp([&left[part], &left_times_xi[part], &right[part]], rows);
+            Self(Wide::karatsuba(&sum(0), &sum(1), &sum(2)).reduce())
         })
     }
 }

@@ -138,7 +138,18 @@ impl<L: Lanes, const N: usize> Columns<L, N> {
     /// Adds `a * b` at a column and the next.
     #[inline(always)]
     pub fn add_product(&mut self, at: usize, a: L, b: L) {
-        [self.sums[at], self.sums[at + 1]] = L::add_product([self.sums[at], self.sums[at + 1]], a, b);
+        self.set_after_product(at, L::add_product([self.sums[at], self.sums[at + 1]], a, b));
+    }
+
+    /// Adds `a` times a constant at a column and the next.
+    #[inline(always)]
+    pub fn add_multiple(&mut self, at: usize, a: L, constant: &[u64; 2]) {
+        self.set_after_product(at, L::add_multiple([self.sums[at], self.sums[at + 1]], a, constant));
+    }
+
+    #[inline(always)]
+    fn set_after_product(&mut self, at: usize, sums: [L; 2]) {
+        [self.sums[at], self.sums[at + 1]] = sums;
         self.excess[at] = self.excess[at].wrapping_add(L::EXCESS[0]);
         self.excess[at + 1] = self.excess[at + 1].wrapping_add(L::EXCESS[1]);
     }
@@ -157,9 +168,15 @@ impl<L: Lanes, const N: usize> Columns<L, N> {
     /// Carries a finished column into the next, and gives its limb.
     #[inline(always)]
     pub fn carry_out(&mut self, at: usize) -> L {
+        self.carry_on(at).and(L::splat(LIMB_MASK))
+    }
+
+    /// Carries a finished column into the next, and gives the whole of it.
+    #[inline(always)]
+    pub fn carry_on(&mut self, at: usize) -> L {
         let column = self.get(at);
         self.carries[at + 1] = Some(column.carry());
-        column.and(L::splat(LIMB_MASK))
+        column
     }
 
     #[inline(always)]

@@ -4,7 +4,7 @@
 //! repository shows why the pairings and formulas are sound.
 //!
 //! From the bottom up: `lanes` has the instructions, `limbs` and `montgomery` the integers, `field`, `wide` and `fp12`
-//! the fields, `affine` and `projective` the curves, and `lift`, `subgroup`, `chains`, `miller` and
+//! the fields, `affine`, `jacobian` and `projective` the curves, and `lift`, `subgroup`, `chains`, `miller` and
 //! `final_exponentiation` the operations that verification asks for.
 
 /// Runs a block as a function of its own, compiled for the instructions of the lanes `L`. Lane operations that are
@@ -28,6 +28,7 @@ mod fp12;
 mod fp12_spread;
 mod integers;
 mod inverse;
+mod jacobian;
 mod lanes;
 mod lift;
 mod limbs;

@@ -7,7 +7,7 @@
 
 use super::{
     lanes::{LIMB_BITS, Lanes},
-    limbs::{Columns, LIMBS, Limbs, P, P_INVERSE, add, carry, each_limb, power_of_two, shifted_modulus, sub, zeros},
+    limbs::{Columns, LIMBS, Limbs, P, P_INVERSE, add, each_limb, power_of_two, shifted_modulus, sub, zeros},
 };
 
 /// The columns of a product, signed and uncarried. One product adds less than 2^56 to each, either way.
@@ -26,11 +26,20 @@ macro_rules! part {
 /// A product in Fp, not yet reduced.
 #[inline(always)]
 pub fn product<L: Lanes>(a: &Limbs<L>, b: &Limbs<L>) -> Wide<L> {
-    part!({
-        let mut columns = Columns::new(zeros());
-        each_limb!(i => { each_limb!(j => { columns.add_product(i + j, b[i], a[j]) }) });
-        columns.all()
-    })
+    part!(accumulate(zeros(), a, b))
+}
+
+/// A sum plus a product in Fp. The multiplier does the adding for nothing.
+#[inline(always)]
+pub fn plus_product<L: Lanes>(sum: &Wide<L>, a: &Limbs<L>, b: &Limbs<L>) -> Wide<L> {
+    part!(accumulate(*sum, a, b))
+}
+
+#[inline(always)]
+fn accumulate<L: Lanes>(sum: Wide<L>, a: &Limbs<L>, b: &Limbs<L>) -> Wide<L> {
+    let mut columns = Columns::new(sum);
+    each_limb!(i => { each_limb!(j => { columns.add_product(i + j, b[i], a[j]) }) });
+    columns.all()
 }
 
 /// A square, in 36 products of limbs instead of 64.
@@ -52,6 +61,31 @@ fn square<L: Lanes>(a: &Limbs<L>) -> Wide<L> {
     })
 }
 
+/// The limbs of a constant, each given twice, as [`Lanes::add_multiple`] takes them.
+type Constant = [[u64; 2]; LIMBS];
+
+/// What [`reduce`] multiplies by.
+struct Constants {
+    /// For each of the six lowest columns, what keeps its value modulo p when it moves to the seventh.
+    moves: [Constant; 6],
+    /// Likewise for a move by one column.
+    last_move: Constant,
+    modulus: Constant,
+}
+
+const CONSTANTS: Constants = {
+    const fn twice(limbs: [u64; LIMBS]) -> Constant {
+        let mut constant = [[0; 2]; LIMBS];
+        each_limb!(i => { constant[i] = [limbs[i]; 2] });
+        constant
+    }
+    const fn move_by(columns: i32) -> Constant {
+        twice(power_of_two(-(LIMB_BITS as i32) * columns))
+    }
+    let moves = [move_by(6), move_by(5), move_by(4), move_by(3), move_by(2), move_by(1)];
+    Constants { moves, last_move: move_by(1), modulus: twice(P) }
+};
+
 /// Divides by R, modulo p, a value of at most 2^31·p², which may be negative only if `SIGNED`.
 ///
 /// Montgomery's method clears one column after another, and each waits for a product from the one before. Here the six
@@ -59,19 +93,10 @@ fn square<L: Lanes>(a: &Limbs<L>) -> Wide<L> {
 /// moved up by one, which adds under p/4 to the result, and only the last is cleared by a multiple of p, which adds under p.
 #[inline(always)]
 pub fn reduce<L: Lanes, const SIGNED: bool>(result: &mut Limbs<L>, wide: &Wide<L>) {
-    const MOVES: [[u64; LIMBS]; 6] = {
-        let mut moves = [[0; LIMBS]; 6];
-        let mut i = 0;
-        while i < 6 {
-            moves[i] = power_of_two(-(LIMB_BITS as i32) * (6 - i as i32));
-            i += 1;
-        }
-        moves
-    };
-    const LAST_MOVE: [u64; LIMBS] = power_of_two(-(LIMB_BITS as i32));
     // 2^412·p is over 2^31·p², and adds p/16 to the result.
     const BIAS: [u64; 2 * LIMBS] = shifted_modulus(412);
     part!({
+        let Constants { moves, last_move, modulus } = L::constants(&CONSTANTS);
         let mut columns = Columns::new(*wide);
         let mut moved = zeros::<L, 6>();
         for at in (LIMBS - 1..2 * LIMBS).filter(|_| SIGNED) {
@@ -80,26 +105,26 @@ pub fn reduce<L: Lanes, const SIGNED: bool>(result: &mut Limbs<L>, wide: &Wide<L
         // Adds the six moved limbs times one limb of their constants.
         macro_rules! add_moves {
             ($($j:literal)*) => {$(
-                each_limb!(i => { columns.add_product(6 + $j, moved[i], L::splat(MOVES[i][$j])) }; 0 1 2 3 4 5);
+                each_limb!(i => { columns.add_multiple(6 + $j, moved[i], &moves[i][$j]) }; 0 1 2 3 4 5);
             )*};
         }
 
         // The seventh limb waits for the first products, and the last factor waits for the seventh. Each is started as
         // soon as it can be and used as late as it can be, and the other products fill the waits.
         each_limb!(i => {
-            moved[i] = columns.carry_out(i).prepared();
-            columns.add_product(6, moved[i], L::splat(MOVES[i][0]));
+            moved[i] = columns.carry_on(i).low_factor().prepared();
+            columns.add_multiple(6, moved[i], &moves[i][0]);
         }; 0 1 2 3 4 5);
         add_moves!(1);
-        let seventh = columns.carry_out(6).prepared();
+        let seventh = columns.carry_on(6).low_factor().prepared();
         add_moves!(2 3);
-        columns.add_product(7, seventh, L::splat(LAST_MOVE[0]));
+        columns.add_multiple(7, seventh, &last_move[0]);
         add_moves!(4);
         let last = columns.get(7).wrapping_mul(L::splat(P_INVERSE)).prepared();
         add_moves!(5 6 7);
-        each_limb!(j => { columns.add_product(7 + j, seventh, L::splat(LAST_MOVE[j])) }; 1 2 3 4 5 6 7);
+        each_limb!(j => { columns.add_multiple(7 + j, seventh, &last_move[j]) }; 1 2 3 4 5 6 7);
         each_limb!(j => {
-            columns.add_product(7 + j, last, L::splat(P[j]));
+            columns.add_multiple(7 + j, last, &modulus[j]);
             result[j.saturating_sub(1)] = columns.carry_out(7 + j);
         });
         result[LIMBS - 1] = columns.get(2 * LIMBS - 1);
@@ -152,13 +177,19 @@ pub fn norm<L: Lanes>(result: &mut Limbs<L>, a: &Complex<L>) {
 
 /// Karatsuba's product in Fp2, from those of the real parts, of the imaginary parts, and of the sums of both.
 #[inline(always)]
-fn karatsuba<L: Lanes>(reals: &Wide<L>, imaginaries: &Wide<L>, sums: &Wide<L>) -> [Wide<L>; 2] {
+pub fn karatsuba<L: Lanes>(reals: &Wide<L>, imaginaries: &Wide<L>, sums: &Wide<L>) -> [Wide<L>; 2] {
     [sub(*reals, imaginaries), sub(sub(*sums, reals), imaginaries)]
 }
 
+/// The real part plus the imaginary part, which is good only as a factor of products.
 #[inline(always)]
-fn sum_of_parts<L: Lanes>([real, imaginary]: &Complex<L>) -> Limbs<L> {
-    carry(add(*real, imaginary))
+pub fn sum_of_parts<L: Lanes>([real, imaginary]: &Complex<L>) -> Limbs<L> {
+    let mut sum = add(*real, imaginary);
+    for i in 1..LIMBS {
+        sum[i] = sum[i].add(sum[i - 1].carry());
+        sum[i - 1] = sum[i - 1].low_factor();
+    }
+    sum
 }
 
 /// A product in Fp2, not yet reduced. Its columns are below 2^57 either way.

@@ -69,7 +69,7 @@ impl<L: Lanes, const K: usize, const S: usize> Pairing<Point<K>, Point<S>> for P
             Layout::SideBySide => miller::side_by_side::<L, K, S>(products),
             Layout::Stretches => {
                 let minus_generator = Pairing::<_, Point<S>>::generator(self).negated();
-                let walks = self.walks_of_minus_generator.get_or_init(|| miller::walk(&[minus_generator]));
+                let walks = self.walks_of_minus_generator.get_or_init(|| miller::walk(&[minus_generator]).collect());
                 miller::in_stretches(products, &minus_generator, walks)
             }
         })

@@ -5,6 +5,7 @@ use super::{
     Group, Point,
     constants::{Z, bits_below_highest},
     field::Field,
+    jacobian::Jacobian,
     lanes::{Lanes, Mask, PerLane, lanes_of},
     projective::{Groups, Projective},
 };
@@ -39,11 +40,10 @@ fn test_few<L: Lanes, const D: usize>(points: PerLane<&Point<D>>, images: PerLan
     multiple.equals_finite(&Projective::load(images), groups)
 }
 
-/// With no lanes to spare, Jacobian coordinates take a quarter fewer products.
 fn test_one_in_each_lane<L: Lanes, const D: usize>(points: PerLane<&Point<D>>, images: PerLane<&Point<D>>) -> Mask {
     let base_x = Field::<L, D>::load(points.map(Point::x));
     let base_y = Field::load(points.map(Point::y));
-    let mut multiple = Jacobian { x: base_x, y: base_y, z: Field::one() };
+    let mut multiple = Jacobian::from_affine(&base_x, &base_y);
     for is_set in bits_below_highest(u128::from(Z).pow(2 / D as u32)) {
         multiple.double();
         if is_set {
@@ -57,46 +57,4 @@ fn test_one_in_each_lane<L: Lanes, const D: usize>(points: PerLane<&Point<D>>, i
     let has_same_x = Field::load(images.map(Point::x)).mul(&zz).equals(x);
     let has_same_y = Field::load(images.map(Point::y)).mul(&zz).mul(z).equals(y);
     !z.is_zero() & has_same_x & has_same_y
-}
-
-/// The point (x/z², y/z³).
-struct Jacobian<L, const D: usize> {
-    x: Field<L, D>,
-    y: Field<L, D>,
-    z: Field<L, D>,
-}
-
-impl<L: Lanes, const D: usize> Jacobian<L, D> {
-    /// With m = 3x² and s = 4xy², the double is (m² − 2s, m·(s − x') − 8y⁴, 2yz).
-    fn double(&mut self) {
-        outlined!({
-            let xx = self.x.square();
-            let yy = self.y.square();
-            let m = xx.loose().triple().carry();
-            let eight_yy = yy.loose().double().double().double().carry();
-            self.z = self.y.loose().double().carry().mul(&self.z);
-            let xyy = self.x.mul(&yy);
-            let mm = m.square();
-            let s = xyy.loose().double().double();
-            self.x = (&mm - s.double()).reduce();
-            self.y = (m.wide_mul(&(s - &self.x).carry()) - eight_yy.wide_mul(&yy)).reduce();
-        })
-    }
-
-    /// Adds an affine point. It leaves z zero if the two have the same x, and doubling and adding then keep it zero.
-    fn add(&mut self, x: &Field<L, D>, y: &Field<L, D>) {
-        outlined!({
-            let zz = self.z.square();
-            let yz = y.mul(&self.z);
-            let run = (&x.mul(&zz) - &self.x).carry();
-            let rise = (&yz.mul(&zz) - &self.y).carry();
-            let run_squared = run.square();
-            let rise_squared = rise.square();
-            self.z = self.z.mul(&run);
-            let run_cubed = run_squared.mul(&run);
-            let v = run_squared.mul(&self.x);
-            self.x = (&rise_squared - &run_cubed - v.loose().double()).reduce();
-            self.y = (rise.wide_mul(&(&v - &self.x).carry()) - self.y.wide_mul(&run_cubed)).reduce();
-        })
-    }
 }

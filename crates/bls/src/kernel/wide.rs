@@ -31,6 +31,18 @@ impl<L: Lanes, const D: usize> Factor<L, D> {
     }
 }
 
+impl<L: Lanes> Wide<L, 1> {
+    #[inline(always)]
+    pub fn zero() -> Self {
+        Self([limbs::zeros()])
+    }
+
+    #[inline(always)]
+    pub fn add_product(&mut self, a: &Factor<L, 1>, b: &Factor<L, 1>) {
+        self.0[0] = montgomery::plus_product(&self.0[0], &a.limbs()[0], &b.limbs()[0]);
+    }
+}
+
 impl<L: Lanes, const D: usize> Wide<L, D> {
     #[inline(always)]
     pub fn reduce_into(&self, result: &mut Field<L, D>) {
@@ -69,6 +81,12 @@ impl<L: Lanes, const D: usize> Wide<L, D> {
 }
 
 impl<L: Lanes> Wide<L, 2> {
+    /// A sum of products in Fp2, from the sums of the products of each of their [terms](Factor::karatsuba_terms).
+    #[inline(always)]
+    pub fn karatsuba(reals: &Wide<L, 1>, imaginaries: &Wide<L, 1>, sums: &Wide<L, 1>) -> Self {
+        Self(montgomery::karatsuba(&reals.0[0], &imaginaries.0[0], &sums.0[0]))
+    }
+
     /// The product with ξ = 1 + i, which counts as twice as many terms.
     #[inline(always)]
     pub fn times_xi(self) -> Self {

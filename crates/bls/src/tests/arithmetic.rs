@@ -177,9 +177,9 @@ fn hashes_match_blst_but_for_the_cofactor<S: Scheme>(backend: Backend) {
 fn both_layouts_give_one_bilinear_pairing<S: Scheme>(backend: Backend) {
     let pairing = Bench::<S>::new(backend).arithmetic.pairing;
     let mut rng = rng(5);
-    let mut keys = multiples::<S::KeyPoint>(&mut rng, 10);
+    let mut keys = multiples::<S::KeyPoint>(&mut rng, 43);
     keys[1] = pairing.generator().negated();
-    let hashes = multiples::<S::SignaturePoint>(&mut rng, 10);
+    let hashes = multiples::<S::SignaturePoint>(&mut rng, 43);
     // A product that is balanced on one side or the other.
     let balanced = |count: usize| -> Vec<_> {
         if count.is_multiple_of(2) {
@@ -191,7 +191,8 @@ fn both_layouts_give_one_bilinear_pairing<S: Scheme>(backend: Backend) {
         }
     };
     let values = |layout, products: &[&[_]]| pairing.final_exponentiations(&pairing.miller_loops(layout, products));
-    for count in [1, 2, 3, 4, 9] {
+    // From keys that share the lanes, to more loops than share their squarings.
+    for count in [1, 2, 3, 4, 9, 42] {
         let pairs = balanced(count);
         // Then the same with a pair missing, and nothing at all.
         let products = [&pairs[..], &pairs[1..], &[]];

@@ -104,6 +104,26 @@ impl Lanes for Ifma {
     }
 
     #[inline(always)]
+    fn add_multiple([low, high]: [Self; 2], a: Self, constant: &[u64; 2]) -> [Self; 2] {
+        let [new_low, _] = Self::add_product([low, high], a, Self::splat(constant[0]));
+        let [_, new_high] = Self::add_product([low, high], a, Self::splat(constant[1]));
+        [new_low, new_high]
+    }
+
+    /// A multiplication can read its constant from memory by itself, but the compiler spends an instruction on loading
+    /// any that it sees used twice. So it is kept from seeing that the two copies are equal.
+    #[inline(always)]
+    fn constants<T>(table: &'static T) -> &'static T {
+        std::hint::black_box(table)
+    }
+
+    /// The multiplier ignores the higher bits.
+    #[inline(always)]
+    fn low_factor(self) -> Self {
+        self
+    }
+
+    #[inline(always)]
     fn mul_high(self, other: Self) -> Self {
         Self::add_product([Self::splat(0); 2], self, other)[1]
     }

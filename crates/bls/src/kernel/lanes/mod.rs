@@ -86,8 +86,9 @@ pub trait Lanes: Pod + Send + Sync {
     /// default and the next with IFMA, so that they take the same paths.
     const INVERSION: usize = 70;
 
-    /// What the operations built on these lanes cost. The default is from counts of products, at 50 ns each.
-    const COSTS: Costs = Costs { pair: [26.0, 18.0], product: 90.0, addition: [0.07, 0.14] };
+    /// What the operations built on these lanes cost. The default is IFMA's, measured on Zen 5 but for the pair with a
+    /// key in G2, which is counted.
+    const COSTS: Costs = Costs { pair: [40.0, 28.0], product: 90.0, addition: [0.07, 0.14] };
 
     /// Runs a whole operation, with the CPU's modes as these lanes need them.
     fn enter<T>(work: impl FnOnce() -> T) -> T {
@@ -116,6 +117,21 @@ pub trait Lanes: Pod + Send + Sync {
     /// Splits `a * b` into low + 2^52·high, with low in [−2^51, 2^52), and adds the two to two columns. Both factors are
     /// below 2^52.
     fn add_product(columns: [Self; 2], a: Self, b: Self) -> [Self; 2];
+    /// [`Lanes::add_product`] with a constant, which is given once for each column.
+    #[inline(always)]
+    fn add_multiple(columns: [Self; 2], a: Self, constant: &[u64; 2]) -> [Self; 2] {
+        Self::add_product(columns, a, Self::splat(constant[0]))
+    }
+    /// A table of constants for [`Lanes::add_multiple`].
+    #[inline(always)]
+    fn constants<T>(table: &'static T) -> &'static T {
+        table
+    }
+    /// The value modulo 2^52, which is good only as a factor of products.
+    #[inline(always)]
+    fn low_factor(self) -> Self {
+        self.and(Self::splat(LIMB_MASK))
+    }
     /// The same value, which will be a factor of [`Lanes::add_product`]. Whatever readies it for that is done here, and
     /// not put off until its first product.
     #[inline(always)]

@@ -10,9 +10,11 @@
 
 mod side_by_side;
 mod stretches;
+mod walk;
 
 pub use side_by_side::side_by_side;
-pub use stretches::{Walk, in_stretches, walk};
+pub use stretches::in_stretches;
+pub use walk::{Walk, walk};
 
 use super::{
     Element, Layout, Point,
@@ -40,8 +42,8 @@ pub fn best_layout<L: Lanes, const K: usize>(products: usize, pairs: usize) -> L
     const SQUARING: usize = 24;
     const JOINING_STRETCHES: usize = 800;
     let steps = loops(K) * STEPS;
-    let projective_excess = if K == 1 { 8 } else { 20 };
-    let in_stretches = products * JOINING_STRETCHES + pairs * steps * projective_excess / L::WIDTH;
+    let excess_of_a_step = if K == 1 { 7 } else { 14 };
+    let in_stretches = products * JOINING_STRETCHES + pairs * steps * excess_of_a_step / L::WIDTH;
     let side_by_side = steps * (L::INVERSION + products.div_ceil(L::WIDTH) * SQUARING);
     if in_stretches < side_by_side { Layout::Stretches } else { Layout::SideBySide }
 }
