@@ -21,6 +21,9 @@ const BACKLOG_BYTES: u64 = 256 << 20;
 /// A ledger in memory has nothing to sync, and is faster with tables that fit the processor's cache.
 pub(super) const BACKLOG_RECORDS_IN_MEMORY: usize = 1 << 12;
 
+/// The certificates whose answers are handed on together.
+pub(super) const PIECE: usize = 256;
+
 /// What a ledger concludes from one certificate.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Applied {
@@ -51,6 +54,13 @@ impl Ledger {
     /// nor those to later questions may be reported, unless the caller keeps the certificates and their order itself.
     pub fn stage<'a>(&mut self, batch: impl IntoIterator<Item = &'a Verified>) -> Result<Vec<Applied>> {
         let batch: Vec<_> = batch.into_iter().collect();
+        let mut answers = Vec::with_capacity(batch.len());
+        self.stage_in_pieces(&batch, |piece| answers.extend(piece))?;
+        Ok(answers)
+    }
+
+    /// Like [`Ledger::stage`], and hands on the answers as they come. No piece waits for a checkpoint of those before it.
+    pub(super) fn stage_in_pieces(&mut self, batch: &[&Verified], mut take: impl FnMut(Vec<Applied>)) -> Result<()> {
         for set in batch.iter().map(|verified| verified.membership()).filter(|set| self.number(set).is_none()) {
             self.check_set(set)?;
             if self.directory.is_some() {
@@ -58,11 +68,10 @@ impl Ledger {
             }
         }
         self.write(|ledger| {
-            let mut answers = Vec::with_capacity(batch.len());
-            for verified in batch {
-                answers.push(ledger.apply_one(verified)?);
+            for piece in batch.chunks(PIECE) {
+                take(piece.iter().map(|verified| ledger.apply_one(verified)).collect::<Result<_>>()?);
             }
-            Ok(answers)
+            Ok(())
         })
     }
 

@@ -2,14 +2,11 @@
 
 use std::{collections::BTreeMap, panic::resume_unwind, sync::mpsc, thread};
 
-use super::{Applied, Change, Ledger, error::Result, words::describe};
+use super::{Applied, Change, Ledger, apply::PIECE, error::Result, words::describe};
 use crate::{
     engine::Outcome,
     protocol::{Line, Rival, Ruling, Tally, Verdict},
 };
-
-/// A ledger in memory applies a large batch in pieces of this many certificates.
-const PIECE: usize = 256;
 
 /// A verdict line, and the verdict that it replaces if it is not the first for its `seq`.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -49,26 +46,35 @@ pub struct Run {
 impl Run {
     /// Applies the engine's outcomes as one batch. Reports a line for each, followed by lines for the earlier
     /// certificates of this run whose verdicts it changed.
-    pub fn judge(&mut self, ledger: &mut Ledger, outcomes: &[Outcome], mut report: impl FnMut(Report)) -> Result<()> {
-        let whole = ledger.directory.is_some() || outcomes.len() <= 2 * PIECE;
-        let mut apply = |piece: &[Outcome]| ledger.apply(piece.iter().filter_map(Outcome::authentic));
-        let mut tell = |piece: &[Outcome], answers: Vec<Applied>| {
-            let mut answers = answers.iter();
-            for outcome in piece {
-                self.push(outcome, outcome.authentic().and_then(|_| answers.next()), &mut report);
-            }
-        };
-        if whole {
-            return apply(outcomes).map(|answers| tell(outcomes, answers));
+    pub fn judge(&mut self, ledger: &mut Ledger, outcomes: &[Outcome], report: impl FnMut(Report)) -> Result<()> {
+        let authentic: Vec<_> = outcomes.iter().filter_map(Outcome::authentic).collect();
+        if ledger.directory.is_some() || authentic.len() <= 2 * PIECE {
+            self.push_all(outcomes, ledger.apply(authentic)?, report);
+            return Ok(());
         }
         // With nothing to sync, one piece can be reported while another thread applies the next.
-        let (to_lines, applied) = mpsc::channel();
+        let (to_lines, pieces) = mpsc::channel();
         thread::scope(|scope| {
-            let mut pass_on = move |piece| apply(piece).map(|answers| drop(to_lines.send((piece, answers))));
-            let applying = scope.spawn(move || outcomes.chunks(PIECE).try_for_each(&mut pass_on));
-            applied.into_iter().for_each(|(piece, answers)| tell(piece, answers));
+            let applying = scope.spawn(move || ledger.stage_in_pieces(&authentic, |piece| drop(to_lines.send(piece))));
+            self.push_all(outcomes, pieces.into_iter().flatten(), report);
             applying.join().unwrap_or_else(|panic| resume_unwind(panic))
         })
+    }
+
+    /// Stops at the first authentic certificate that has no answer, because the ledger has failed.
+    fn push_all(
+        &mut self,
+        outcomes: &[Outcome],
+        answers: impl IntoIterator<Item = Applied>,
+        mut report: impl FnMut(Report),
+    ) {
+        let mut answers = answers.into_iter();
+        for outcome in outcomes {
+            match outcome.authentic().map(|_| answers.next()) {
+                Some(None) => return,
+                answer => self.push(outcome, answer.flatten().as_ref(), &mut report),
+            }
+        }
     }
 
     /// Does what [`Run::judge`] does for one outcome, given the ledger's answer if it is authentic. For a caller that
