@@ -4,7 +4,8 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-/// What may be done with a certificate.
+/// What may be done with a certificate. The order runs from the best to a conflict, and the greatest verdict of a run
+/// decides its exit status.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Verdict {
@@ -14,7 +15,7 @@ pub enum Verdict {
     Certified,
     /// It is strong, and waits for another certificate.
     Pending,
-    /// An honest validator observed it: enough to propose with, not to act on.
+    /// Enough to propose with, not to act on: an honest validator observed it, or a foreign quorum signed it.
     Propose,
     /// Less than a quorum signed it.
     Partial,
@@ -28,7 +29,10 @@ pub enum Verdict {
     Conflict,
 }
 
-/// Why a certificate is neither `final` nor `certified`. Stored formats number these in order: add new ones last.
+/// Why a certificate is neither `final` nor `certified`.
+// Add new reasons last, and never move, remove or rename one. The ledger's index and workers' verdicts on NATS store
+// them by position, and JSON by name. Among conflicts, the one declared first takes precedence. CONTRIBUTING.md lists
+// the other places that a new reason needs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
@@ -98,6 +102,7 @@ impl Reason {
 }
 
 /// A verdict together with its reason, if it has one.
+// The ledger's index stores these by position, and its reports on NATS by name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum Ruling {
     /// [`Verdict::Final`].
