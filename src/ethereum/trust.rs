@@ -38,6 +38,26 @@ pub enum TrustError {
 /// order, together with the bootstrap of `checkpoint`, which alone is trusted.
 ///
 /// Without a checkpoint nothing is verified, and the error shows which block the input starts from.
+///
+/// ```no_run
+/// use quorate::{
+///     engine::{Engine, Options},
+///     ethereum::{self, Network},
+///     formats::Source,
+/// };
+///
+/// # let trusted_block_root = quorate::protocol::Digest::default();
+/// let mut objects = Vec::new();
+/// for path in ["bootstrap.json", "updates.json"] {
+///     objects.extend(ethereum::read(Source::open(path)?)?.into_iter().map(|entry| entry.object));
+/// }
+/// let engine = Engine::new(Options::default())?;
+/// let (_, updates) = ethereum::verify(&engine, Network::Mainnet, Some(trusted_block_root), &objects)?;
+/// for update in updates {
+///     println!("{}: {:?}", update.line.verdict, update.finalized_slot);
+/// }
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 pub fn verify<'a>(
     engine: &Engine,
     network: Network,

@@ -153,3 +153,19 @@ impl fmt::Display for Ruling {
         self.reason().map_or(Ok(()), |reason| write!(f, " {reason}"))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_reason_keeps_its_stored_number_and_name() {
+        let names = "malformed unknown-epoch bad-signers bad-witness bad-signature bad-branch no-quorum relay-quorum \
+                     closure-below-quorum roles-unknown awaiting-handover wrong-set awaiting-lock awaiting-commit \
+                     superseded early-epoch awaiting-commitment commitment-mismatch stale-fence equivocation \
+                     lock-broken fenced-after-result quarantined";
+        for (number, name) in (0..).zip(names.split(' ')) {
+            assert_eq!(postcard::from_bytes::<Reason>(&[number]).unwrap().to_string(), name);
+        }
+    }
+}

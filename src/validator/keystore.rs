@@ -72,6 +72,16 @@ impl PartialEq for Password {
 }
 
 /// An encrypted secret key.
+///
+/// ```
+/// use quorate::validator::{KeyDerivation, Keystore, Password, generate_key};
+///
+/// let key = generate_key()?;
+/// let password = Password::new("a long random password");
+/// let keystore = Keystore::encrypt(&key, &password, KeyDerivation::Pbkdf2)?;
+/// assert_eq!(keystore.decrypt(&password)?.public_key(), key.public_key());
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Keystore {
     crypto: Crypto,

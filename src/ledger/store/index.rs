@@ -35,7 +35,7 @@ type Value<'a> = AccessGuard<'a, &'static [u8]>;
 /// A key as redb holds it, and its value.
 type Row<'a> = (Cow<'a, [u8]>, Cow<'a, [u8]>);
 
-/// Raise this when a row changes its form. An index of any other version is rebuilt.
+/// Raise this when a row changes its form, or a rule its verdicts. An index of any other version is rebuilt.
 const VERSION: u32 = 3;
 
 const ROWS: TableDefinition<&[u8], &[u8]> = TableDefinition::new("rows");

@@ -46,6 +46,28 @@ use crate::{
 /// Each vote is a certificate with one signer. Asking again for a vote that was given succeeds, so a caller that
 /// crashed need not know how far it came. One key must have one record file, for ever: the guard cannot see what a
 /// copy has signed.
+///
+/// ```
+/// use quorate::validator::{Guard, GuardError};
+///
+/// # use quorate::{bls::SecretKey, engine::{Engine, Options}, protocol::*};
+/// # let key = SecretKey::from_seed(&[7; 32]);
+/// # let (pubkey, pop) = (key.public_key().to_bytes(), Some(key.prove_possession().to_bytes()));
+/// # let validators = vec![Validator { pubkey, pop, weight: 1, name: None }];
+/// # let draft = SetDraft { chain: "test".parse()?, epoch: Epoch(0), max_faulty: None, quorum: None, foreign: None, validators };
+/// # let engine = Engine::new(Options::default())?;
+/// # let first_set = engine.load_set(&draft)?;
+/// # let scratch = tempfile::tempdir()?;
+/// # let (task, assignee) = ("build".parse()?, "worker".parse()?);
+/// # let commit = Commit { view: View(0), index: Index(0), task, plan: Digest([1; 32]), assignee };
+/// let mut guard = Guard::create(&scratch.path().join("records"), key, &first_set)?;
+/// let vote = guard.commit(Epoch(0), &commit)?;
+/// assert_eq!(vote.statement, Statement::Commit(commit.clone()));
+///
+/// let rival = Commit { plan: Digest([2; 32]), ..commit };
+/// assert!(matches!(guard.commit(Epoch(0), &rival), Err(GuardError::Refused(_))));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Debug)]
 pub struct Guard {
     keeper: Keeper<Disk>,

@@ -64,6 +64,27 @@ pub enum Answer {
 }
 
 /// A guard with the ledger that it consults, both kept in one directory. `quorate sign` is this behind a command line.
+///
+/// ```
+/// use quorate::validator::{Answer, Request, Signer};
+///
+/// # use quorate::{bls::SecretKey, engine::{Engine, Options}, protocol::*};
+/// # let key = SecretKey::from_seed(&[7; 32]);
+/// # let (pubkey, pop) = (key.public_key().to_bytes(), Some(key.prove_possession().to_bytes()));
+/// # let validators = vec![Validator { pubkey, pop, weight: 1, name: None }];
+/// # let draft = SetDraft { chain: "test".parse()?, epoch: Epoch(0), max_faulty: None, quorum: None, foreign: None, validators };
+/// # let engine = Engine::new(Options::default())?;
+/// # let first_set = engine.load_set(&draft)?;
+/// # let scratch = tempfile::tempdir()?;
+/// # let (task, assignee) = ("build".parse()?, "worker".parse()?);
+/// # let commit = Commit { view: View(0), index: Index(0), task, plan: Digest([1; 32]), assignee };
+/// let mut signer = Signer::create(&scratch.path().join("signer"), key, &first_set.into(), engine)?;
+/// let rival = Commit { plan: Digest([2; 32]), ..commit.clone() };
+/// let requests = [commit, rival].map(|commit| Request::Commit { epoch: None, commit });
+/// let answers = signer.answer(requests.into())?;
+/// assert!(matches!(answers[..], [Answer::Vote(_), Answer::Refused { .. }]));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Debug)]
 pub struct Signer {
     guard: Guard,
