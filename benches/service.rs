@@ -53,7 +53,7 @@ impl Bench {
         Daemon::ready(&self.scratch, &format!("{SERVE} --state ledger"))
     }
 
-    /// Certificates a second of `quorate verify`.
+    /// Certificates per second of `quorate verify`.
     fn command_rate(&self, flags: &str) -> f64 {
         let mut command = self.scratch.command(&format!("verify --json --validators set.bin {flags}"));
         command.stdout(File::create(self.scratch.path("lines")).unwrap());
@@ -152,7 +152,7 @@ impl Bench {
         });
     }
 
-    /// Microseconds a certificate.
+    /// Microseconds per certificate.
     fn each(&self, cpu: Duration) -> f64 {
         1e6 * cpu.as_secs_f64() / self.count as f64
     }

@@ -1,4 +1,4 @@
-//! `sign stream` as its client meets it: votes a second, the wait for a lone vote, and the cost of handovers.
+//! `sign stream` as its client meets it: votes per second, the wait for a lone vote, and the cost of handovers.
 //!
 //! `cargo bench --bench signer [rate|lone|handovers]`. `TASKS` and `EPOCHS` set the sizes, and `SCHEME` the scheme. The
 //! records go in `TMPDIR`, which should be on the disk in question. It needs Linux.
@@ -76,7 +76,7 @@ fn rate(scheme: Scheme, tasks: u64) {
             [("commits", commits), ("locks", locks), ("results", results), ("all, with learning", whole)]
         {
             let rate = tasks as f64 / time.as_secs_f64();
-            println!("  {cores:10}{kind:20}{rate:7.0} votes a second, {:.2} of blst's", rate / bare);
+            println!("  {cores:10}{kind:20}{rate:7.0} votes per second, {:.2} of blst's", rate / bare);
         }
     }
 }
@@ -121,7 +121,7 @@ fn take_peak_memory(process: &Process) -> u64 {
 }
 
 fn handovers(scheme: Scheme, tasks: u64, epochs: u64) {
-    println!("The handover, export and adoption of a validator that stays, with {tasks} tasks an epoch:");
+    println!("The handover, export and adoption of a validator that stays, with {tasks} tasks per epoch:");
     let chain = Chain::new(scheme, epochs + 1);
     let (signer, mut client) = chain.stream();
     let mut costs = Vec::new();

@@ -68,7 +68,7 @@ fn per_vote(elapsed: Duration) -> f64 {
     elapsed.as_secs_f64() * 1e6 / VOTES as f64
 }
 
-/// The outcome of `work`, and its microseconds a vote.
+/// The outcome of `work`, and its microseconds per vote.
 fn timed<T>(work: impl FnOnce() -> T) -> (T, f64) {
     let start = Instant::now();
     (black_box(work()), per_vote(start.elapsed()))
@@ -132,7 +132,7 @@ fn main() {
             assert_eq!(found, expected, "both must keep the same votes");
             [theirs, ours]
         });
-        println!("{name}: blst {theirs:.1} µs a vote, quorate {ours:.1} µs: {:.2}x", theirs / ours);
+        println!("{name}: blst {theirs:.1} µs per vote, quorate {ours:.1} µs: {:.2}x", theirs / ours);
         for ((stage, before), after) in Stage::ALL.into_iter().zip(before).zip(stages()) {
             println!("  {stage}: {:.2} µs", per_vote(after - before) / ROUNDS as f64);
         }

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Takes four signers and `quorate serve` through many tasks and a handover, and prints the tasks a second.
+"""Takes four signers and `quorate serve` through many tasks and a handover, and prints the tasks per second.
 
     signers.py [TASKS]    1,000 by default; QUORATE names the command if it is not on the path
 
@@ -139,7 +139,7 @@ def main(tasks: int) -> None:
         final = sum(server.task(f"square-{number}")["status"] == "final" for number in numbers)
         if final != tasks:
             raise RuntimeError(f"only {final} of {tasks} tasks are final")
-        print(f"{tasks} tasks and a handover in {seconds:.1f} s: {tasks / seconds:.0f} tasks a second")
+        print(f"{tasks} tasks and a handover in {seconds:.1f} s: {tasks / seconds:.0f} tasks per second")
 
 
 if __name__ == "__main__":

@@ -303,15 +303,19 @@ fn a_call_from_inside_a_one_thread_pool_runs_on_one_thread() {
             let (sets, certificates, expected) = generate(Spec { invalid: 0.1, ..small(60) });
             let (engine, parsers) = (engine(BackendChoice::Auto, own_threads), Mutex::default());
             let inputs: Vec<_> = certificates.iter().map(|certificate| Watched(certificate, &parsers)).collect();
-            let worker = rayon::ThreadPoolBuilder::new().num_threads(1).build().unwrap().install(|| {
+            let (caller, worker) = rayon::ThreadPoolBuilder::new().num_threads(1).build().unwrap().install(|| {
                 assert_eq!(rulings(&engine.verify(&sets, &inputs)), expected);
                 assert_eq!(rulings(&streamed(&engine, &sets, &inputs)), expected);
                 assert_eq!(rulings(&engine.install(|| streamed(&engine, &sets, &inputs))), expected);
                 let worker = engine.install(|| thread::current().id());
                 assert_eq!(worker == thread::current().id(), own_threads == 0);
-                worker
+                (thread::current().id(), worker)
             });
-            assert_eq!(*parsers.lock().unwrap(), [worker; 180]);
+            let parsers = parsers.lock().unwrap();
+            let ([slice, stream, stream_in_pool], []) = parsers.as_chunks::<60>() else { panic!("{parsers:?}") };
+            assert_eq!([slice, stream_in_pool], [&[worker; 60]; 2]);
+            // A stream's batch may be of one certificate, which stays on the calling thread.
+            assert!(stream.iter().all(|parser| [worker, caller].contains(parser)), "{stream:?}");
         });
     }
 }

@@ -30,7 +30,7 @@ impl Arrivals for Reader {
 }
 
 impl Engine {
-    /// The number of certificates past which a batch for these sets gets hardly any cheaper a certificate.
+    /// The number of certificates past which a batch for these sets gets hardly any cheaper per certificate.
     pub fn batch_limit(&self, sets: &Sets) -> usize {
         let validators = sets.iter().map(|set| set.membership().len()).max().unwrap_or(0);
         (32 * validators).clamp(8192, 32768)

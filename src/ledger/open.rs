@@ -38,7 +38,7 @@ pub(crate) struct Footprint {
 
 impl Footprint {
     pub const USUAL: Self = Self { cache_bytes: 64 << 20, backlog_records: BACKLOG_RECORDS };
-    /// For a writer that applies a few thousand certificates a second at most, as a signer does.
+    /// For a writer that applies a few thousand certificates per second at most, as a signer does.
     pub const SMALL: Self = Self { cache_bytes: 4 << 20, backlog_records: 1 << 12 };
 }
 

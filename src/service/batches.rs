@@ -11,7 +11,7 @@ use crate::{
     protocol::{Input, Reason},
 };
 
-/// Large batches are cheaper a certificate, but whatever arrives meanwhile waits for their end.
+/// Large batches are cheaper per certificate, but whatever arrives meanwhile waits for their end.
 const BATCH_TIME: Duration = Duration::from_secs(2);
 
 /// Fair batches of up to `size` certificates, in which a forger pays for the search for its forgeries.

@@ -86,7 +86,7 @@ fn rates(points: &[Figures]) -> Chart {
         rates.into_iter().flatten().enumerate().map(|(series, rate)| bar(series, rate, "")).collect()
     };
     let legend = ["closure", "frontier-only", "closure, by tuned blst"].map(String::from).into();
-    Chart { legend, ..chart(&title, "certificates a second", points, bars) }
+    Chart { legend, ..chart(&title, "certificates per second", points, bars) }
 }
 
 fn stages(points: &[Figures]) -> Chart {
@@ -102,7 +102,7 @@ fn stages(points: &[Figures]) -> Chart {
     let title = "Time by stage, stacked from the bottom in the legend's order";
     Chart {
         legend: STAGES.map(String::from).into(),
-        ..chart(title, "elapsed microseconds a certificate", points, bars)
+        ..chart(title, "elapsed microseconds per certificate", points, bars)
     }
 }
 

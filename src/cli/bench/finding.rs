@@ -90,7 +90,7 @@ fn what_the_set_saves(figures: &Figures, task: Duration) -> String {
     let is_unclear = saving.share.interval.as_ref().is_some_and(|interval| interval.contains(&0.0));
     format!(
         "A quorum, about {} of the {}, must still run each task. If that takes {task:?} and all check its certificates \
-         {}, the set {verb} {} ms of CPU a task, or {} of what it takes for all to run it{}.",
+         {}, the set {verb} {} ms of CPU per task, or {} of what it takes for all to run it{}.",
         count(figures.quorum_validators),
         counted(figures.point.spec.validators as u64, "validator"),
         batch_words(figures),
@@ -137,7 +137,7 @@ pub fn method(results: &Results) -> Vec<String> {
         "Frontier-only checking is parsing and the same signers' signatures of one message.".into(),
         "Tuned blst checks the closure certificates on the same threads, with no parsing or ledger timed.".into(),
         format!(
-            "A rate is certificates a second: the median of {}, each a pass with a new engine and set.",
+            "A rate is certificates per second: the median of {}, each a pass with a new engine and set.",
             counted(results.repeats() as u64, "repeat")
         ),
         "The checks take turns, and a ratio is the median over pairs of neighbouring passes.".into(),

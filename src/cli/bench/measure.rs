@@ -46,7 +46,7 @@ pub struct Passes {
     pub invalid_certificates: usize,
     pub json_bytes: f64,
     pub archive_bytes: f64,
-    /// Certificates a second in each pass.
+    /// Certificates per second in each pass.
     pub rates: Vec<f64>,
     pub latencies_ms: Vec<f64>,
     /// The time of all passes in each of [`Stage::ALL`].

@@ -118,7 +118,7 @@ impl<'a> Figures<'a> {
         self.rate().is_noisy() || compared.iter().flatten().any(Estimate::is_noisy)
     }
 
-    /// Mean elapsed microseconds a certificate in each of [`STAGES`].
+    /// Mean elapsed microseconds per certificate in each of [`STAGES`].
     pub fn stages_us(&self, passes: &Passes) -> [f64; STAGES.len()] {
         let [prepare, decode, hash, sums, pairing] = passes.in_stage;
         let verified = self.measured.size.engine * passes.rates.len();

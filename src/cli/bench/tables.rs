@@ -89,7 +89,7 @@ fn rates(points: &[Figures]) -> Table {
 
 fn stages(points: &[Figures]) -> Table {
     let heads = [&["check"][..], &STAGES].concat();
-    let mut table = Table::new("Elapsed microseconds a certificate, by stage".into(), points, &heads);
+    let mut table = Table::new("Elapsed microseconds per certificate, by stage".into(), points, &heads);
     for figures in points {
         for (check, passes) in figures.checks() {
             let mut cells = vec![check.to_string()];
@@ -102,7 +102,7 @@ fn stages(points: &[Figures]) -> Table {
 
 fn bytes(points: &[Figures]) -> Table {
     let heads = ["JSON, closure", "JSON, frontier-only", "archive, closure", "archive, frontier-only"];
-    let mut table = Table::new("Mean bytes a certificate".into(), points, &heads);
+    let mut table = Table::new("Mean bytes per certificate".into(), points, &heads);
     for figures in points {
         let checks = figures.checks();
         let json = checks.iter().map(|(_, passes)| passes.json_bytes);
