@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# The library builds and documents itself without default features, no dependency is unused, and the docs' links lead
-# somewhere.
+# The library builds and documents itself without default features, the fuzz targets compile, no dependency is unused,
+# and the docs' links lead somewhere.
 set -euo pipefail
 
 export RUSTDOCFLAGS="--deny warnings"
@@ -8,6 +8,8 @@ cargo clippy --locked --package quorate --no-default-features -- --deny warnings
 cargo doc --locked --no-deps --no-default-features
 cargo doc --locked --no-deps
 cargo fmt --check --manifest-path fuzz/Cargo.toml
+cp Cargo.lock fuzz/
+cargo clippy --manifest-path fuzz/Cargo.toml --target-dir "$QUORATE_TARGET" -- --deny warnings
 
 status=0
 problem() { echo "$1" && status=1; }
