@@ -107,10 +107,16 @@ fn modulus<L: Lanes>(shift: u32) -> Limbs<L> {
 
 /// The same value, carried. Its sign is then that of the last limb.
 #[inline(always)]
-pub fn carry<L: Lanes>(mut limbs: Limbs<L>) -> Limbs<L> {
+pub fn carry<L: Lanes>(limbs: Limbs<L>) -> Limbs<L> {
+    carry_with(limbs, L::low_bits)
+}
+
+/// Carries each limb into the next, and leaves of it what `low_part` does.
+#[inline(always)]
+pub fn carry_with<L: Lanes>(mut limbs: Limbs<L>, low_part: impl Fn(L) -> L) -> Limbs<L> {
     for i in 1..LIMBS {
         limbs[i] = limbs[i].add(limbs[i - 1].carry());
-        limbs[i - 1] = limbs[i - 1].and(L::splat(LIMB_MASK));
+        limbs[i - 1] = low_part(limbs[i - 1]);
     }
     limbs
 }
@@ -143,8 +149,8 @@ impl<L: Lanes, const N: usize> Columns<L, N> {
 
     /// Adds `a` times a constant at a column and the next.
     #[inline(always)]
-    pub fn add_multiple(&mut self, at: usize, a: L, constant: &[u64; 2]) {
-        self.set_after_product(at, L::add_multiple([self.sums[at], self.sums[at + 1]], a, constant));
+    pub fn add_constant_product(&mut self, at: usize, a: L, constant: &[u64; 2]) {
+        self.set_after_product(at, L::add_constant_product([self.sums[at], self.sums[at + 1]], a, constant));
     }
 
     #[inline(always)]
@@ -168,7 +174,7 @@ impl<L: Lanes, const N: usize> Columns<L, N> {
     /// Carries a finished column into the next, and gives its limb.
     #[inline(always)]
     pub fn carry_out(&mut self, at: usize) -> L {
-        self.carry_on(at).and(L::splat(LIMB_MASK))
+        self.carry_on(at).low_bits()
     }
 
     /// Carries a finished column into the next, and gives the whole of it.

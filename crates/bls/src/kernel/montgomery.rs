@@ -7,7 +7,9 @@
 
 use super::{
     lanes::{LIMB_BITS, Lanes},
-    limbs::{Columns, LIMBS, Limbs, P, P_INVERSE, add, each_limb, power_of_two, shifted_modulus, sub, zeros},
+    limbs::{
+        Columns, LIMBS, Limbs, P, P_INVERSE, add, carry_with, each_limb, power_of_two, shifted_modulus, sub, zeros,
+    },
 };
 
 /// The columns of a product, signed and uncarried. One product adds less than 2^56 to each, either way.
@@ -61,14 +63,14 @@ fn square<L: Lanes>(a: &Limbs<L>) -> Wide<L> {
     })
 }
 
-/// The limbs of a constant, each given twice, as [`Lanes::add_multiple`] takes them.
+/// The limbs of a constant, each given twice, so that no product shares its copy with another.
 type Constant = [[u64; 2]; LIMBS];
 
 /// What [`reduce`] multiplies by.
 struct Constants {
     /// For each of the six lowest columns, what keeps its value modulo p when it moves to the seventh.
     moves: [Constant; 6],
-    /// Likewise for a move by one column.
+    /// Likewise for a move by one column. It repeats the last of `moves`, again so that no copy is shared.
     last_move: Constant,
     modulus: Constant,
 }
@@ -105,7 +107,7 @@ pub fn reduce<L: Lanes, const SIGNED: bool>(result: &mut Limbs<L>, wide: &Wide<L
         // Adds the six moved limbs times one limb of their constants.
         macro_rules! add_moves {
             ($($j:literal)*) => {$(
-                each_limb!(i => { columns.add_multiple(6 + $j, moved[i], &moves[i][$j]) }; 0 1 2 3 4 5);
+                each_limb!(i => { columns.add_constant_product(6 + $j, moved[i], &moves[i][$j]) }; 0 1 2 3 4 5);
             )*};
         }
 
@@ -113,18 +115,18 @@ pub fn reduce<L: Lanes, const SIGNED: bool>(result: &mut Limbs<L>, wide: &Wide<L
         // soon as it can be and used as late as it can be, and the other products fill the waits.
         each_limb!(i => {
             moved[i] = columns.carry_on(i).low_factor().prepared();
-            columns.add_multiple(6, moved[i], &moves[i][0]);
+            columns.add_constant_product(6, moved[i], &moves[i][0]);
         }; 0 1 2 3 4 5);
         add_moves!(1);
         let seventh = columns.carry_on(6).low_factor().prepared();
         add_moves!(2 3);
-        columns.add_multiple(7, seventh, &last_move[0]);
+        columns.add_constant_product(7, seventh, &last_move[0]);
         add_moves!(4);
         let last = columns.get(7).wrapping_mul(L::splat(P_INVERSE)).prepared();
         add_moves!(5 6 7);
-        each_limb!(j => { columns.add_multiple(7 + j, seventh, &last_move[j]) }; 1 2 3 4 5 6 7);
+        each_limb!(j => { columns.add_constant_product(7 + j, seventh, &last_move[j]) }; 1 2 3 4 5 6 7);
         each_limb!(j => {
-            columns.add_multiple(7 + j, last, &modulus[j]);
+            columns.add_constant_product(7 + j, last, &modulus[j]);
             result[j.saturating_sub(1)] = columns.carry_out(7 + j);
         });
         result[LIMBS - 1] = columns.get(2 * LIMBS - 1);
@@ -184,12 +186,7 @@ pub fn karatsuba<L: Lanes>(reals: &Wide<L>, imaginaries: &Wide<L>, sums: &Wide<L
 /// The real part plus the imaginary part, which is good only as a factor of products.
 #[inline(always)]
 pub fn sum_of_parts<L: Lanes>([real, imaginary]: &Complex<L>) -> Limbs<L> {
-    let mut sum = add(*real, imaginary);
-    for i in 1..LIMBS {
-        sum[i] = sum[i].add(sum[i - 1].carry());
-        sum[i - 1] = sum[i - 1].low_factor();
-    }
-    sum
+    carry_with(add(*real, imaginary), L::low_factor)
 }
 
 /// A product in Fp2, not yet reduced. Its columns are below 2^57 either way.

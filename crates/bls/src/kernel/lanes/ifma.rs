@@ -104,7 +104,7 @@ impl Lanes for Ifma {
     }
 
     #[inline(always)]
-    fn add_multiple([low, high]: [Self; 2], a: Self, constant: &[u64; 2]) -> [Self; 2] {
+    fn add_constant_product([low, high]: [Self; 2], a: Self, constant: &[u64; 2]) -> [Self; 2] {
         let [new_low, _] = Self::add_product([low, high], a, Self::splat(constant[0]));
         let [_, new_high] = Self::add_product([low, high], a, Self::splat(constant[1]));
         [new_low, new_high]

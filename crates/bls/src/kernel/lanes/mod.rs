@@ -119,18 +119,23 @@ pub trait Lanes: Pod + Send + Sync {
     fn add_product(columns: [Self; 2], a: Self, b: Self) -> [Self; 2];
     /// [`Lanes::add_product`] with a constant, which is given once for each column.
     #[inline(always)]
-    fn add_multiple(columns: [Self; 2], a: Self, constant: &[u64; 2]) -> [Self; 2] {
+    fn add_constant_product(columns: [Self; 2], a: Self, constant: &[u64; 2]) -> [Self; 2] {
         Self::add_product(columns, a, Self::splat(constant[0]))
     }
-    /// A table of constants for [`Lanes::add_multiple`].
+    /// A table of constants for [`Lanes::add_constant_product`].
     #[inline(always)]
     fn constants<T>(table: &'static T) -> &'static T {
         table
     }
-    /// The value modulo 2^52, which is good only as a factor of products.
+    /// The value modulo 2^52.
+    #[inline(always)]
+    fn low_bits(self) -> Self {
+        self.and(Self::splat(LIMB_MASK))
+    }
+    /// Like [`Lanes::low_bits`], but good only as a factor of products.
     #[inline(always)]
     fn low_factor(self) -> Self {
-        self.and(Self::splat(LIMB_MASK))
+        self.low_bits()
     }
     /// The same value, which will be a factor of [`Lanes::add_product`]. Whatever readies it for that is done here, and
     /// not put off until its first product.

@@ -4,10 +4,9 @@
 use super::{STEPS, loops};
 use crate::kernel::{
     Point,
-    constants::{Z, bits_below_highest},
     field::Field,
     jacobian::{Jacobian, Slope},
-    lanes::{Lanes, spread},
+    lanes::{Lanes, MAX_WIDTH, PerLane, spread},
     projective::{Groups, Line, Projective, Tangent},
 };
 
@@ -36,6 +35,38 @@ pub const fn rows<L: Lanes>() -> usize {
 /// The bits in one lane's stretch.
 pub const fn stretch<L: Lanes>() -> usize {
     BITS / L::WIDTH
+}
+
+/// One step of a loop of z.
+#[derive(Clone, Copy)]
+enum Step {
+    /// Doubles the multiple.
+    Tangent { bit: usize },
+    /// Adds the key. `number` is its place in [`CHORD_BITS`].
+    Chord { number: usize },
+}
+
+/// Where a [`Walk`] holds a line.
+struct Place {
+    row: usize,
+    lane: usize,
+}
+
+impl Step {
+    /// All the steps, in order.
+    fn all() -> impl Iterator<Item = Self> {
+        (0..BITS - 1).rev().flat_map(|bit| {
+            let chord = CHORD_BITS.iter().position(|&chord| chord == bit).map(|number| Self::Chord { number });
+            std::iter::once(Self::Tangent { bit }).chain(chord)
+        })
+    }
+
+    fn place<L: Lanes>(self) -> Place {
+        match self {
+            Self::Tangent { bit } => Place { row: bit % stretch::<L>(), lane: bit / stretch::<L>() },
+            Self::Chord { number } => Place { row: stretch::<L>() + number / L::WIDTH, lane: number % L::WIDTH },
+        }
+    }
 }
 
 /// The walks of each key: one for each of its loops. The multiples of a key stay far below the group's order, so no
@@ -81,19 +112,22 @@ fn multiply_by_z<L: Lanes, const K: usize>(
     dealt: &mut [Dealt<L, K>],
 ) {
     let bases = *multiples;
-    let mut chords = 0;
-    for bit in (0..BITS - 1).rev() {
-        let tangent = multiples.double(groups);
-        for (key, dealt) in dealt.iter_mut().enumerate() {
-            dealt.tangents[bit % stretch::<L>()].set_lane(bit / stretch::<L>(), &tangent, key);
-        }
-        if Z >> bit & 1 == 1 {
-            let chord = multiples.chord(&bases, groups);
-            for (key, dealt) in dealt.iter_mut().enumerate() {
-                dealt.chords[chords / L::WIDTH].set_lane(chords % L::WIDTH, &chord, key);
+    for step in Step::all() {
+        let Place { row, lane } = step.place::<L>();
+        match step {
+            Step::Tangent { .. } => {
+                let tangent = multiples.double(groups);
+                for (key, dealt) in dealt.iter_mut().enumerate() {
+                    dealt.tangents[row].set_lane(lane, &tangent, key);
+                }
             }
-            chords += 1;
-            multiples.add(&bases, groups);
+            Step::Chord { .. } => {
+                let chord = multiples.chord(&bases, groups);
+                for (key, dealt) in dealt.iter_mut().enumerate() {
+                    dealt.chords[row - stretch::<L>()].set_lane(lane, &chord, key);
+                }
+                multiples.add(&bases, groups);
+            }
         }
     }
 }
@@ -123,8 +157,8 @@ fn walk_one_in_each_lane<L: Lanes, const K: usize>(keys: &[Point<K>]) -> Vec<Wal
     for number in 0..loops(K) {
         let mut lines = slopes(&x, &y);
         find_intercepts(&mut lines, &mut x, &mut y);
-        for key in 0..keys.len() {
-            walks[key * loops(K) + number] = deal(&lines, key);
+        for (key, walk) in deal(&lines, keys.len()).into_iter().enumerate() {
+            walks[key * loops(K) + number] = walk;
         }
     }
     walks
@@ -136,11 +170,11 @@ fn walk_one_in_each_lane<L: Lanes, const K: usize>(keys: &[Point<K>]) -> Vec<Wal
 fn slopes<L: Lanes, const K: usize>(x: &Field<L, K>, y: &Field<L, K>) -> Vec<Row<L, K>> {
     let mut multiple = Jacobian::from_affine(x, y);
     let mut steps = Vec::with_capacity(STEPS);
-    for is_set in bits_below_highest(Z.into()) {
-        steps.push(multiple.double());
-        if is_set {
-            steps.push(multiple.add(x, y));
-        }
+    for step in Step::all() {
+        steps.push(match step {
+            Step::Tangent { .. } => multiple.double(),
+            Step::Chord { .. } => multiple.add(x, y),
+        });
     }
 
     let mut inverse = [multiple.z];
@@ -160,36 +194,33 @@ fn slopes<L: Lanes, const K: usize>(x: &Field<L, K>, y: &Field<L, K>) -> Vec<Row
 /// intercept − slope·x, and the next intercept is (next slope + slope)·x − intercept.
 fn find_intercepts<L: Lanes, const K: usize>(lines: &mut [Row<L, K>], x: &mut Field<L, K>, y: &mut Field<L, K>) {
     let base_x = *x;
-    let is_chord = bits_below_highest(Z.into()).flat_map(|is_set| [false, true].into_iter().take(1 + is_set as usize));
     // The point itself is at the end of a line with slope zero.
     let start = Row { slope: Field::zero(), intercept: *y };
     let mut before = &start;
     outlined!({
-        for (line, is_chord) in lines.iter_mut().zip(is_chord) {
+        for (line, step) in lines.iter_mut().zip(Step::all()) {
             let product = (&line.slope + &before.slope).carry().mul(x);
             let square = line.slope.square();
             line.intercept = (&product - &before.intercept).reduce();
-            *x = (&square - &*x - if is_chord { &base_x } else { &*x }).reduce();
+            let other_x = if let Step::Chord { .. } = step { &base_x } else { &*x };
+            *x = (&square - &*x - other_x).reduce();
             before = line;
         }
         *y = (&before.intercept - &before.slope.mul(x)).reduce();
     })
 }
 
-/// The walk of the key in one lane of `lines`, which are in the order of their steps.
-fn deal<L: Lanes, const K: usize>(lines: &[Row<L, K>], key: usize) -> Walk<L, K> {
+/// The walk of the key in each of the first lanes of `lines`, which are in the order of their steps.
+fn deal<L: Lanes, const K: usize>(lines: &[Row<L, K>], keys: usize) -> Vec<Walk<L, K>> {
     let none = Row { slope: Field::zero(), intercept: Field::zero() };
-    let step_of_tangent = |bit: usize| BITS - 2 - bit + CHORD_BITS.iter().filter(|&&chord| chord > bit).count();
-    let step = |row: usize, lane: usize| match row.checked_sub(stretch::<L>()) {
-        None => Some(lane * stretch::<L>() + row).filter(|&bit| bit < BITS - 1).map(step_of_tangent),
-        Some(row) => CHORD_BITS.get(row * L::WIDTH + lane).map(|&bit| step_of_tangent(bit) + 1),
+    let mut sources = vec![[&none; MAX_WIDTH]; rows::<L>()];
+    for (step, line) in Step::all().zip(lines) {
+        let Place { row, lane } = step.place::<L>();
+        sources[row][lane] = line;
+    }
+    let gather = |sources: &PerLane<&Row<L, K>>, key: usize| Row {
+        slope: Field::from_lanes(sources.map(|line| &line.slope), key),
+        intercept: Field::from_lanes(sources.map(|line| &line.intercept), key),
     };
-    let gather = |row: usize| {
-        let sources = std::array::from_fn(|lane| step(row, lane).map_or(&none, |step| &lines[step]));
-        Row {
-            slope: Field::from_lanes(sources.map(|line: &Row<L, K>| &line.slope), key),
-            intercept: Field::from_lanes(sources.map(|line| &line.intercept), key),
-        }
-    };
-    (0..rows::<L>()).map(gather).collect()
+    (0..keys).map(|key| sources.iter().map(|sources| gather(sources, key)).collect()).collect()
 }
