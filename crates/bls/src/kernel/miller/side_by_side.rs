@@ -24,6 +24,9 @@ const U: Scale = TANGENT_INVERSE.over(Scale::RAW).over(Scale::TWO.power(2)).root
 const CORRECTIONS: Corrections = Corrections::new(SLOPE.times(U), Scale::RAW.times(U.power(3)).times(Scale::TWO));
 
 /// For each slice of pairs, the product of their Miller values. Long slices are cut into strands, to fill the lanes.
+///
+/// If it were inlined, its large frame would also lie on the stack while the other layout runs.
+#[inline(never)]
 pub fn side_by_side<L: Lanes, const K: usize, const S: usize>(products: &[&[Pair<K, S>]]) -> Vec<blst_fp12> {
     let strands = best_strands::<L, _>(products);
     let mut walkers = Walkers::<L, K, S>::new(&strands.iter().map(|strand| strand.pairs).collect::<Vec<_>>());

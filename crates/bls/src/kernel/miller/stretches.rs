@@ -78,6 +78,9 @@ struct Stretch<'a, L> {
 }
 
 /// The product of all the lines of some loops, each raised to its power.
+///
+/// The keys are walked as `loops` is read, which takes much stack. So the other steps are never inlined here, where
+/// their frames would lie under the walk's.
 fn multiply_loops<'a, L: Lanes, const K: usize, const S: usize>(
     mut loops: impl Iterator<Item = Loop<'a, L, K, S>>,
 ) -> blst_fp12 {
@@ -88,11 +91,18 @@ fn multiply_loops<'a, L: Lanes, const K: usize, const S: usize>(
         together.extend(loops.by_ref().take(LOOPS_TOGETHER));
         (!together.is_empty()).then(|| multiply_rows(&together, &mut chords))
     });
-    let Some(tangents) = tangents.reduce(|all, more| all.times(&more)) else { return blst_fp12::default() };
+    match tangents.reduce(|all, more| all.times(&more)) {
+        Some(tangents) => join_lanes(&tangents, &chords),
+        None => blst_fp12::default(),
+    }
+}
 
+/// The product of all the lanes, each raised to its power.
+#[inline(never)]
+fn join_lanes<L: Lanes>(tangents: &Fp12<L>, chords: &[Fp12<L>]) -> blst_fp12 {
     let mut stretches = Vec::new();
     for lane in 0..L::WIDTH {
-        stretches.push(Stretch { bit: lane * stretch::<L>(), vector: &tangents, lane });
+        stretches.push(Stretch { bit: lane * stretch::<L>(), vector: tangents, lane });
     }
     for (at, bit) in CHORD_BITS.into_iter().enumerate() {
         stretches.push(Stretch { bit, vector: &chords[at / L::WIDTH], lane: at % L::WIDTH });
@@ -106,6 +116,7 @@ fn multiply_loops<'a, L: Lanes, const K: usize, const S: usize>(
 }
 
 /// Gives each stretch's product of tangents, and multiplies the chords into `chords`.
+#[inline(never)]
 fn multiply_rows<L: Lanes, const K: usize, const S: usize>(loops: &[Loop<L, K, S>], chords: &mut [Fp12<L>]) -> Fp12<L> {
     let multiply_row = |product: &mut Fp12<L>, row: usize| {
         for Loop { walk, target } in loops {
