@@ -264,7 +264,7 @@ pub fn shift_left<L: Lanes>(limbs: Limbs<L>, bits: i32) -> Limbs<L> {
     let mut shifted = limbs;
     let mut lower = L::splat(0);
     for i in 0..LIMBS {
-        shifted[i] = limbs[i].shift(bits).and(L::splat(LIMB_MASK)).or(lower.shift(bits - LIMB_BITS as i32));
+        shifted[i] = limbs[i].shift(bits).low_bits().or(lower.shift(bits - LIMB_BITS as i32));
         lower = limbs[i];
     }
     shifted
@@ -288,7 +288,7 @@ pub fn unpack<L: Lanes, const SHIFT: i32>(values: PerLane<&Words>) -> Limbs<L> {
                 limbs[limb] = limbs[limb].or(words[word].shift(-place));
             }
         }; 0 1 2 3 4 5);
-        limbs[limb] = limbs[limb].and(L::splat(LIMB_MASK));
+        limbs[limb] = limbs[limb].low_bits();
     });
     limbs
 }

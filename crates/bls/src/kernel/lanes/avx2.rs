@@ -4,7 +4,7 @@ use std::arch::{asm, x86_64::*};
 
 use bytemuck::{Pod, Zeroable, must_cast as cast};
 
-use super::{Costs, LIMB_BITS, LIMB_MASK, Lanes, Mask, PerLane, Words};
+use super::{Costs, LIMB_BITS, Lanes, Mask, PerLane, Words};
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(transparent)]
@@ -187,7 +187,7 @@ impl Lanes for Avx2 {
             Self(_mm256_mul_epu32(self.shift(-32).0, other.0)),
             Self(_mm256_mul_epu32(self.0, other.shift(-32).0)),
         ]);
-        lowest.add(left.add(right).shift(32)).and(Self::splat(LIMB_MASK))
+        lowest.add(left.add(right).shift(32)).low_bits()
     }
 
     #[inline(always)]
