@@ -7,6 +7,8 @@
 # same place as here. The script starts in the current directory; its output and exit status become this one's. A
 # second on the guest's clock is 10^9 instructions, which says nothing about time on a real CPU.
 #
+# A program must have blst's `portable` feature, as in a build of the whole workspace, or blst gives wrong results there.
+#
 # Needs these Debian packages:
 #     binutils bochs bochs-term bochsbios vgabios busybox-static cpio genisoimage isolinux syslinux-common
 set -euo pipefail
